@@ -47,3 +47,15 @@ class Unreadable(Exception):
 def page_number(page_starts: Sequence[int], offset: int) -> int | None:
     """Return the PDF page, counted from 1, that holds `offset`; None for a document without pages."""
     return bisect_right(page_starts, offset) or None
+
+
+def check_size(size: int, limit: int = MAX_BYTES, what: str = "The file") -> None:
+    if size > limit:
+        raise Unreadable(
+            "too_large", f"{what} is over the limit of {limit // 10**6} MB. Split it into parts."
+        )
+
+
+def check_length(characters: int) -> None:
+    if characters > MAX_CHARS:
+        raise Unreadable("too_large", f"The text is over the limit of {MAX_CHARS:,} characters. Split it.")
