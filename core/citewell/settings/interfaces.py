@@ -1,0 +1,5 @@
+from citewell.settings.base import Group
+
+
+class InterfaceSettings(Group):
+    pass

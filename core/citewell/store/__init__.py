@@ -1,0 +1,1 @@
+"""Postgres is the truth. Store functions take a `Tx` first and never commit."""

@@ -1,0 +1,3 @@
+from citewell_worker.engine.contract import Kind
+
+KINDS: list[Kind] = []
