@@ -11,6 +11,7 @@ MAX_HTML_BYTES = 20_000_000
 MAX_UNPACKED_BYTES = 500_000_000
 MAX_CHARS = 20_000_000
 MAX_PDF_PAGES = 5_000
+MAX_HTML_DEPTH = 1_000
 MAX_LINKS = 200
 
 Cause = Literal["scanned", "encrypted", "broken", "unsupported", "too_large", "empty", "timeout"]

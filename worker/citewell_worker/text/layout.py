@@ -77,7 +77,7 @@ def _margin_lines(page: list[Line], number: int) -> set[tuple[int, str]]:
     marks = set()
     for outer, inner in (order[:2], order[:-3:-1]) if len(page) > 2 else ():
         line = page[outer]
-        if abs(line.bottom - page[inner].bottom) > 2 * line.size:
+        if len(line.cells) < 3 and abs(line.bottom - page[inner].bottom) > 1.5 * line.size:
             marks.add((outer, f"{line.bottom:.0f} {line.text}"))
             for found in re.finditer(r"\d{1,5}", line.text[:200]):
                 rest = line.text[: found.start()] + line.text[found.end() :]

@@ -26,6 +26,8 @@ _ESCAPE = re.compile(r"(?<=[^\n])\\([#>+.-])|\\([\\_*\[\]()<~$!&])")
 _FRONT_MATTER = re.compile(r"---\n(\w[\w-]*:.*\n(?:.*\n){0,100}?)---\n")
 _TITLE = re.compile(r"\s*(?:#{1,2} +(.+)|(.+)\n={3,}$)", re.MULTILINE)
 _DATE = re.compile(r"((?:19|20)\d\d)\s?[-/.年]\s?(\d\d?)\s?[-/.月]\s?(\d\d?)")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMED_DATE = re.compile(rf"\b(?:(\d\d?) )?({'|'.join(_MONTHS)})[a-z.]*(?: (\d\d?)[a-z]*)?,? (\d{{4}})")
 
 
 def read_markdown(text: str, url: str = "") -> Document:
@@ -101,10 +103,12 @@ def fenced(code: str, language: str = "") -> str:
 
 
 def parse_date(text: str) -> date | None:
-    """Return the first date that is written year first, the only order that is never ambiguous."""
-    if found := _DATE.search(text):
-        with contextlib.suppress(ValueError):
+    """Return a date written year first or with its month's name. 01/02/2024 is ambiguous, and gives None."""
+    with contextlib.suppress(ValueError):
+        if found := _DATE.search(text):
             return date(*map(int, found.groups()))
+        if found := _NAMED_DATE.search(text.lower()):
+            return date(int(found[4]), _MONTHS.index(found[2]) + 1, int(found[1] or found[3] or 0))
     return None
 
 

@@ -47,7 +47,7 @@ def read_pdf(data: bytes) -> Document:
     if pictures >= 0.9 * len(pages) and len(text) < 50 * len(pages):
         raise Unreadable("scanned", "The PDF holds pictures of pages, not text. Run OCR on it first.")
     if not title or _FILE_NAME.search(title):
-        title = heading[1] if (heading := re.search(r"^# (.+)", text[:500], re.MULTILINE)) else ""
+        title = heading[1] if (heading := re.search(r"^##? (.+)", text[:500], re.MULTILINE)) else ""
     return Document(title, text, "pdf", page_starts=page_starts)
 
 

@@ -157,6 +157,9 @@ def _latin_language(words: list[str]) -> tuple[str, int]:
     for tag, (letters, common) in _LATIN.items():
         count = sum(word in common for word in words)
         score = count + 0.6 * sum(not letters.isdisjoint(word) for word in accented)
+        # Vietnamese marks most syllables, where other languages mark a few words.
+        if tag == "vi" and len(words) > 2 and len(accented) >= 0.6 * len(words):
+            score += 0.5 * sum(len(word) <= 5 for word in accented)
         # One foreign-looking word is usually a name: "Los Angeles rents", "Nestlé revenue".
         if score > best_score and (tag == "en" or score > 1):
             best, best_score, best_count = tag, score, count

@@ -7,9 +7,11 @@ from citewell_worker.text.terms import count_tokens
 # Walls speak to the visitor. An article about them speaks of them, and at length.
 _WALL = re.compile(
     r"""(enable|turn\ on|allow|activate)\ (javascript|js\b|cookies)
-    |javascript\ (is|must\ be|seems\ to\ be|appears\ to\ be)\ (required|disabled|enabled|not\ (available|enabled))
+    |javascript\ (is|must\ be|seems\ to\ be|appears\ to\ be)\ 
+        (required|disabled|enabled|not\ (available|enabled))
     |(site|page|app|application)\ (requires|needs)\ javascript|without\ javascript\ enabled
-    |(verify|verifying|confirm|prove|make\ sure|making\ sure)\ (that\ )?you(\ are|['’]re)\ (a\ )?(human|not\ a\ (ro)?bot)
+    |(verify|verifying|confirm|prove|make\ sure|making\ sure)\ (that\ )?you(\ are|['’]re)
+        \ (a\ )?(human|not\ a\ (ro)?bot)
     |are\ you\ a\ (robot|human)|i(\ am|['’]m)\ not\ a\ robot|press\ (&|and)\ hold\ to\ confirm
     |checking\ (your\ browser|if\ the\ site\ connection)|review\ the\ security\ of\ your\ connection
     |(complete|solve)\ the\ (security\ check|captcha|challenge\ below)|characters\ you\ see
@@ -20,9 +22,12 @@ _WALL = re.compile(
     |(please\ )?(log|sign)\ ?in\ to\ (continue|view|read)|you\ are\ being\ redirected
     |[请請需].{0,8}([启啟]用|[开開][启啟]|打[开開]|允[许許]).{0,8}(javascript|js\b|cookie|[脚腳]本)
     |[请請].{0,8}(完成|[进進]行|通[过過]).{0,8}[验驗][证證]|[请請].{0,4}(拖[动動]|按住).{0,6}滑[块塊]
-    |[请請][输輸]入.{0,8}[验驗][证證][码碼]|完成[验驗][证證][后後]|([确確][认認]|[验驗][证證])[您你](是真人|不是[机機]器人)
-    |正在([检檢]查|[验驗][证證])[您你]|[您你]的?.{0,8}([访訪][问問]|[请請]求|[网網][络絡]).{0,6}([异異]常|[频頻]繁|[拦攔]截)
-    |(我[们們]|本[网網]?站)使用\ ?cookie|(接受|同意)(所有|全部)\ ?cookie|登[录錄入][后後].{0,4}(查看|[继繼][续續])""",
+    |[请請][输輸]入.{0,8}[验驗][证證][码碼]|完成[验驗][证證][后後]
+    |([确確][认認]|[验驗][证證])[您你](是真人|不是[机機]器人)
+    |正在([检檢]查|[验驗][证證])[您你]
+    |[您你]的?.{0,8}([访訪][问問]|[请請]求|[网網][络絡]).{0,6}([异異]常|[频頻]繁|[拦攔]截)
+    |(我[们們]|本[网網]?站)使用\ ?cookie|(接受|同意)(所有|全部)\ ?cookie
+    |登[录錄入][后後].{0,4}(查看|[继繼][续續])""",
     re.VERBOSE,
 )
 # These say it only when they are a whole line or title.
