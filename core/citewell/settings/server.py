@@ -20,3 +20,5 @@ class ServerSettings(Group):
     """The admin key on a server; the key to send on a client."""
     secret_key: SecretStr | None = None
     """Encrypts stored secrets. The API and every worker need the same value."""
+    download_servers: bool = False
+    """Run conda-forge's Postgres and Valkey even where this machine has its own."""

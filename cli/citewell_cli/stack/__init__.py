@@ -1,0 +1,1 @@
+"""Runs Citewell on one machine: private servers, the API and workers."""

@@ -1,0 +1,32 @@
+"""The API and the workers as child processes."""
+
+import socket
+from typing import Any
+
+from citewell_cli.stack.process import Process, python
+
+
+def local_host(host: str) -> str:
+    """Where this machine reaches a server that listens on `host`."""
+    return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+
+
+def local_url(host: str, port: int) -> str:
+    host = local_host(host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def api(host: str, port: int, **options: Any) -> Process:
+    def listens() -> bool:
+        try:
+            socket.create_connection((local_host(host), port), timeout=1).close()
+        except OSError:
+            return False
+        return True
+
+    command = python("citewell_api.main", "--host", host, "--port", str(port))
+    return Process("The API", command, is_ready=listens, **options)
+
+
+def worker(*arguments: str, **options: Any) -> Process:
+    return Process("A worker", python("citewell_worker.main", *arguments), **options)

@@ -1,0 +1,79 @@
+import os
+
+import pytest
+
+from citewell.settings import load_settings
+from citewell.store.db import Store
+from tests.support import Stack, TestServers, clean_environment, no_search
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _isolated(tmp_path_factory):
+    """No test sees the developer's settings, `.env` or data folder."""
+    folder = tmp_path_factory.mktemp("working")
+    clean = clean_environment({"CITEWELL_HOME": folder / "home"})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        for name in os.environ.keys() - clean.keys():
+            patch.delenv(name)
+        for name, value in clean.items():
+            patch.setenv(name, value)
+        yield
+
+
+@pytest.fixture(scope="session")
+def servers():
+    with TestServers() as running:
+        yield running
+
+
+@pytest.fixture
+def env(servers):
+    """The variables behind `settings`: a fresh, migrated database and an empty Redis database."""
+    values = servers.fresh()
+    yield values | no_search() | {"CITEWELL_API_KEY": "cw_" + "a" * 43, "CITEWELL_SECRET_KEY": "s" * 43}
+    servers.drop(values)
+
+
+@pytest.fixture
+def settings(env):
+    return load_settings(env)
+
+
+@pytest.fixture
+def store(settings):
+    opened = Store(settings)
+    yield opened
+    opened.close()
+
+
+@pytest.fixture(scope="session")
+def shared_world():
+    from tests.world import World
+
+    with World() as running:
+        yield running
+
+
+@pytest.fixture
+def world(shared_world):
+    """The world that `stack` talks to, as new."""
+    shared_world.reset()
+    yield shared_world
+    shared_world.reset()
+
+
+@pytest.fixture(scope="session")
+def stack(servers, shared_world):
+    with Stack(shared_world.env, servers=servers) as running:
+        yield running
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed:
+        for value in getattr(item, "funcargs", {}).values():
+            if isinstance(value, Stack):
+                report.sections.append(("The stack's logs", value.logs()[-10_000:]))
+    return report

@@ -1,0 +1,7 @@
+"""Real servers and processes for tests and benchmarks."""
+
+from tests.support.environment import ROOT, clean_environment, eventually, no_search
+from tests.support.servers import TestServers
+from tests.support.stack import Stack
+
+__all__ = ["ROOT", "Stack", "TestServers", "clean_environment", "eventually", "no_search"]
