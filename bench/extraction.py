@@ -90,9 +90,7 @@ def main() -> None:
     varied = [one for name, found in scores.items() if name != "zyte-articles" for one in found] or [
         Score(1, 1)
     ]
-    print(
-        f"Lost (recall below 0.5), news articles apart: {fmean(one.recall < 0.5 for one in varied):.1%} (< 8%)"
-    )
+    print(f"Lost (recall < 0.5), without Zyte: {fmean(one.recall < 0.5 for one in varied):.1%} (< 8%)")
     print(f"Sent to the browser, and scored as empty: {walls}")
     print(f"CPU a page: {1000 * fmean(seconds):.1f} ms (<= 25)")
 

@@ -49,12 +49,13 @@ def read_html(source: str, url: str) -> Document:
     links = [(link.text_content(), link.get("href")) for link in tree.iter("a") if link.get("href")]
     base = next((found for _, found in markdown.web_links(_bases(tree), url)), url)
 
-    article = _article(tree)
-    text = _main_content(article, whole_text(tree))
+    article, whole = _article(tree), whole_text(tree)
+    text = _main_content(article, whole)
     inside = text[:100_000]
     links = sorted(links[:2000], key=lambda link: len(link[0]) < 4 or " ".join(link[0].split()) not in inside)
-    # A browser can do nothing for a saved file, but an empty one still has no text.
-    wall = bool(url) and is_wall(title, text, scripted=scripted)
+    # Where Trafilatura finds next to nothing it returns the menus too, which would disguise a wall.
+    shown = whole if whole and len(text) < 500 and is_wall(title, whole, scripted=False) else text
+    wall = bool(url) and is_wall(title, shown, scripted=scripted)
     return Document(title, text, "html", published_at, markdown.web_links(links, base), needs_browser=wall)
 
 
@@ -81,7 +82,7 @@ def _bases(tree: HtmlElement) -> list[tuple[str, str]]:
 
 
 def _keep_number_marks(tree: HtmlElement) -> None:
-    """Keep raised digits apart from the number before: 10<sup>6</sup> is not 106, nor $5<sup>99</sup> $599."""
+    """Keep raised digits apart from the number before them: 10<sup>6</sup> is not 106."""
     for raised in tree.iter("sup"):
         first = next((part for part in raised.iter() if part.text), None)
         if first is not None and re.match(r"[-−+]?\d", first.text):

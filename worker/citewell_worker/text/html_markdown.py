@@ -13,7 +13,8 @@ _BLOCKS = frozenset(
     re.findall(
         r"\w+",
         """address article aside blockquote br caption center dd details div dl dt fieldset figcaption figure
-        footer form h1 h2 h3 h4 h5 h6 header hr legend li main nav ol p pre section summary table td th tr ul""",
+        footer form h1 h2 h3 h4 h5 h6 header hr legend li main nav ol p pre section summary table
+        td th tr ul""",
     )
 )
 # Style sheets set these apart on screen, though nothing in the markup does.

@@ -6,11 +6,13 @@ import zipfile
 
 import anydoc
 
-from citewell_worker.text import markdown
+from citewell_worker.text import markdown, plain
 from citewell_worker.text.document import MAX_UNPACKED_BYTES, Document, Unreadable, check_length, check_size
 
 _ENCRYPTED = "The file is protected by a password. Save a copy without one."
 _FIRST_HEADING = re.compile(r"#{1,2} +(.+)")
+_TABLE = re.compile(r"^\|.*(?:\n\|.*)*+", re.MULTILINE)
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
 
 
 def read_office(data: bytes) -> Document:
@@ -36,7 +38,18 @@ def read_office(data: bytes) -> Document:
         raise Unreadable("broken", "The file is damaged or cut short. Open it and save it again.") from error
     check_length(len(converted))
     text, links = markdown.without_links(markdown.clean(converted), unescape=True)
-    # A workbook's first heading is only the name of a sheet.
-    heading = None if kind in ("xlsx", "ods") else _FIRST_HEADING.match(text)
+    heading = _FIRST_HEADING.match(text)
+    if kind in ("xlsx", "ods"):
+        # A workbook's first heading is only the name of a sheet.
+        heading, text = None, _TABLE.sub(_as_sheet, text)
     name = "xls" if kind == "xlsx" and not data.startswith(b"PK") else str(kind)
     return Document(heading[1] if heading else "", text, name, links=markdown.web_links(links, ""))
+
+
+def _as_sheet(table: re.Match[str]) -> str:
+    """Find a sheet's real header: the converter takes the first row for it, or leaves it blank."""
+    lines = table[0].split("\n")
+    del lines[1:2]
+    return plain.sheet(
+        [[cell.strip().replace("\\|", "|") for cell in _CELL_EDGE.split(line)] for line in lines]
+    )

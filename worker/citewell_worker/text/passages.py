@@ -41,6 +41,7 @@ _BEFORE_NUMBER = re.compile(
     re.IGNORECASE,
 )
 _MAY_END = re.compile(r"Inc|Ltd|Co|Corp|Bros|Jr|Sr|al|etc|Dept|Univ")
+_UNIT = re.compile(r"[^\W\d]{1,2}|min|max|avg|hrs|lbs|spp|incl|excl|resp|.*\.")
 _OPENER = re.compile(r"The|This|That|These|Those|It|Its|In|He|She|They|We|But|However|There|An?|If|As|For")
 _CUTS = [re.compile(pattern, re.DOTALL) for pattern in (r".*[\n;；]", r".*(?:[,:]\s|[，、：|])", r".*\s")]
 
@@ -107,8 +108,8 @@ def _ends_sentence(found: re.Match[str]) -> bool:
         return bool(_OPENER.fullmatch(after))
     if _BEFORE_NUMBER.fullmatch(word):
         return after.istitle() and after.isalpha()
-    # Names such as "pgvector" open sentences in lower case; a short word before one is an abbreviation.
-    return not (after.islower() and (len(word) <= 3 or word.endswith(".")))
+    # Names such as "pgvector" open sentences in lower case; after a unit or an ellipsis, none opens.
+    return not (after.islower() and _UNIT.fullmatch(word))
 
 
 def _trimmed(text: str, start: int, end: int) -> tuple[int, int] | None:

@@ -24,7 +24,7 @@ class Index:
     def __init__(self, documents: Sequence[Sequence[str]]) -> None:
         self._counts = [Counter(document) for document in documents]
         average = sum(map(len, documents)) / max(len(documents), 1) or 1
-        self._norms = [K1 * (1 - B + B * len(document) / average) for document in documents]
+        self._norms = [length_norm(len(document), average) for document in documents]
         self._weights: dict[str, list[tuple[int, float]]] = {}
 
     def scores(self, query_terms: Iterable[str]) -> list[float]:
@@ -46,6 +46,11 @@ class Index:
 def idf(holding: int, total: int) -> float:
     """Return the weight of a term that `holding` of `total` documents hold. It is always above 0."""
     return math.log(1 + (max(total - holding, 0) + 0.5) / (holding + 0.5))
+
+
+def length_norm(length: int, average: float) -> float:
+    """Return the count at which a term earns half its weight in a document of this length."""
+    return K1 * (1 - B + B * length / average)
 
 
 def similarity(terms_a: Iterable[str], terms_b: Iterable[str]) -> float:

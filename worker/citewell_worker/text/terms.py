@@ -21,7 +21,7 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0970-\u0dff"
 
 _RUN = re.compile(f"([{UNSPACED}]+)")
 _HAN_RUN = re.compile(f"[{HAN}]+")
-_WORD = re.compile(rf"\d+(?:[.,]\d+)+|[\w{_MARKS}]+(?:\+\+|#(?!\w))?")
+_WORD = re.compile(rf"v?\d+(?:[.,]\d+)+|[\w{_MARKS}]+(?:\+\+|#(?!\w))?")
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d+)?")
 _DIGITS = string.digits.encode()
 _PUNCTUATION = string.punctuation.encode() + b"\n"
@@ -87,7 +87,7 @@ def language_of(text: str) -> str:
 
     Grammar decides, not names: "What does 内卷 mean?" is English, and "PostgreSQL 的 WAL 是什么" is Chinese.
     """
-    text = unicodedata.normalize("NFKC", text[:4000]).lower()
+    text = unicodedata.normalize("NFKC", text[:4000])
     words = _LATIN_WORD.findall(text)
     latin, function_words = _latin_language(words)
     language, letters = max(
@@ -106,7 +106,7 @@ def language_of(text: str) -> str:
     return language
 
 
-_LATIN_WORD = re.compile("[a-zß-öø-ɏḀ-ỿ]+|[¿¡]")
+_LATIN_WORD = re.compile("[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]+|[¿¡]")
 _CJK_GRAMMAR = re.compile("[的是吗嗎呢么麼哪谁誰何与與和请請些怎はのをがかに]")
 _SCRIPTS = {
     tag: re.compile(f"[{letters}]+")
@@ -152,7 +152,11 @@ _LATIN = {
 
 def _latin_language(words: list[str]) -> tuple[str, int]:
     """Return the likeliest language of these words, and how many of its function words they hold."""
-    accented = [word for word in words if not word.isascii()]
+    # Names keep their accents in any language.
+    accented = [
+        word.lower() for n, word in enumerate(words) if not (word.isascii() or (n and word.istitle()))
+    ]
+    words = [word.lower() for word in words]
     best, best_score, best_count = "en", 0.0, 0
     for tag, (letters, common) in _LATIN.items():
         count = sum(word in common for word in words)
@@ -175,6 +179,8 @@ def _missing(letters: str, encoding: str) -> int:
 def _word_terms(word: str) -> tuple[str, ...]:
     if word in _STOP_WORDS or len(word) > 64:
         return ()
+    if word[0] == "v" and word[1:2].isdigit():
+        return word, word[1:]
     if "_" in word:
         # An identifier is found whole and by its parts.
         parts = [term for part in word.split("_") if part for term in _word_terms(part)]

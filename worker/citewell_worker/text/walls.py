@@ -7,8 +7,8 @@ from citewell_worker.text.terms import count_tokens
 # Walls speak to the visitor. An article about them speaks of them, and at length.
 _WALL = re.compile(
     r"""(enable|turn\ on|allow|activate)\ (javascript|js\b|cookies)
-    |javascript\ (is|must\ be|seems\ to\ be|appears\ to\ be)\ 
-        (required|disabled|enabled|not\ (available|enabled))
+    |javascript\ (is|must\ be|seems\ to\ be|appears\ to\ be)
+        \ (required|disabled|enabled|not\ (available|enabled))
     |(site|page|app|application)\ (requires|needs)\ javascript|without\ javascript\ enabled
     |(verify|verifying|confirm|prove|make\ sure|making\ sure)\ (that\ )?you(\ are|['’]re)
         \ (a\ )?(human|not\ a\ (ro)?bot)
@@ -39,6 +39,7 @@ _NOTICE = re.compile(
     |[请請]稍[候后後等]|.{0,4}(安全|人[机機])[验驗][证證]|[环環]境[异異]常|[访訪][问問]被拒[绝絕])\W*""",
     re.VERBOSE,
 )
+_QUOTED = re.compile(r'"[^"]*"|“[^”]*”|「[^」]*」|`[^`]*`')
 _LONGEST_WALL_TOKENS = 600
 
 
@@ -51,12 +52,12 @@ def is_wall(title: str, text: str, *, scripted: bool) -> bool:
         return False
     wall = other = 0
     for paragraph in text.lower().split("\n"):
-        if _WALL.search(paragraph) or _NOTICE.fullmatch(paragraph):
+        if _WALL.search(_QUOTED.sub("", paragraph)) or _NOTICE.fullmatch(paragraph):
             wall += count_tokens(paragraph)
         elif not paragraph.startswith("#"):
             other += count_tokens(paragraph)
     if _NOTICE.fullmatch(title.lower()):
-        return wall > 0 or other < 60
+        return other < 60 + 3 * wall
     if wall:
         return other < 10 or other < 1.5 * wall
     return other < (8 if scripted else 0) or not text
