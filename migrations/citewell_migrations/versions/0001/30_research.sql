@@ -25,7 +25,9 @@ CREATE TABLE sources (
     status text NOT NULL,
     method text,
     reason text,
-    page_id text COLLATE "C" REFERENCES pages
+    page_id text COLLATE "C" REFERENCES pages,
+    -- A sample of the text, by which mirrors are known.
+    fingerprint integer[]
 );
 CREATE INDEX ON sources (job_id, id);
 CREATE INDEX ON sources (page_id);
