@@ -24,7 +24,8 @@ SEARX_EXAMPLE = Path("/usr/share/doc/searx/examples/settings.yml")
 WORD_LISTS = re.compile(r"genindex|bookindex|^contents\.")
 CHINESE_PAIR = re.compile(r"(?=([一-鿿]{2}))")
 # searx passes the query as typed. This makes it any of its words and pairs of Chinese characters.
-QUERY = """SELECT '{site}/' || path AS url, title, substr(snippet(pages, 2, '', '', '', 40), 1, 300) AS content
+QUERY = """SELECT '{site}/' || path AS url, title,
+    substr(snippet(pages, 2, '', '', '', 40), 1, 300) AS content
 FROM pages WHERE pages MATCH (
     WITH RECURSIVE place(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM place WHERE n < length(:query))
     SELECT '"' || replace(group_concat(CASE

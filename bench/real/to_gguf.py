@@ -1,4 +1,4 @@
-"""Downloads a SmolLM2 model and converts it without torch: `to_gguf.py MODEL FILE`. Has its own environment."""
+"""Downloads a SmolLM2 model and converts it without torch: `to_gguf.py MODEL FILE`."""
 
 import json
 import sys

@@ -43,7 +43,8 @@ def reply(prompt: str) -> str | None:
     if match := QUERIES.search(prompt):
         return _json(_angles(match[2], _snippets(prompt), int(match[1])))
     if match := DEEP_QUESTIONS.search(prompt):
-        return _json({"questions": _angles(match[1], _snippets(prompt), int(match[2]))})
+        # A deep report reads only what these lead to, so one of them keeps to the question as asked.
+        return _json({"questions": [match[1], *_angles(match[1], _snippets(prompt), int(match[2]) - 1)]})
     if match := DEEP_QUERIES.search(prompt):
         asked = re.findall(r"Q: (.*)", match[2]) or re.findall(
             r" *(.+?\?)", match[2].partition("questions:")[2]

@@ -11,7 +11,7 @@ QUESTION = Question("when", "When was the mill rebuilt?", ["1931"], ["mill"])
     ("prompt", "expected"),
     [
         ("[3] The old mill was\nrebuilt in **1931**", True),
-        ("1931 after a flood.", True),
+        ("in 1931 after a flood.", True),
         ("A ferry first sailed in 1931 from the quay.", False),
         ("It grinds rye.", False),
     ],
