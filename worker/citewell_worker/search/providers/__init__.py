@@ -1,0 +1,1 @@
+"""One file a provider, named as in the settings. Each has a `PROVIDER`."""
