@@ -1,0 +1,80 @@
+// The forms that do more than send their fields. Each returns the server's answer.
+
+import { lines, send, values } from "./requests.js";
+
+const attached = new Map();
+
+/** One at a time, so that no request outgrows the server's limit and a failure names its file. */
+async function upload(files, collection) {
+  const ids = [];
+  for (const file of files) {
+    const body = new FormData();
+    if (collection) body.append("collection", collection);
+    body.append("file", file);
+    const stored = await send("POST /v1/documents", body).catch((error) => {
+      throw new Error(`${file.name}: ${error.message}`);
+    });
+    ids.push(stored.id);
+  }
+  return ids;
+}
+
+export const forms = {
+  async research(form) {
+    const request = values(form);
+    if (attached.size) request.documents = await upload(attached.values());
+    return send(form.dataset.send, request);
+  },
+
+  async upload(form) {
+    const field = form.querySelector("input");
+    await upload([...field.files], form.dataset.collection).finally(() => form.reset());
+  },
+
+  plan(form) {
+    const sections = [...form.querySelectorAll("ol > li")].map((section) => {
+      const field = (name) => section.querySelector(`[name=${name}]`);
+      return {
+        title: field("title").value,
+        questions: lines(field("questions").value),
+        queries: lines(field("queries").value),
+        closing: field("closing").checked,
+      };
+    });
+    return send(form.dataset.send, { plan: { title: form.elements.report.value, sections } });
+  },
+};
+
+document.addEventListener("click", ({ target }) => {
+  const button = target.closest("[data-plan]");
+  if (!button) return;
+  const list = button.form.querySelector("ol");
+  const section = button.closest("li");
+  if (button.dataset.plan === "add") {
+    list.append(button.form.querySelector("template").content.cloneNode(true));
+    list.lastElementChild.querySelector("input").focus();
+  } else if (button.dataset.plan === "up") {
+    if (section.previousElementSibling) section.after(section.previousElementSibling);
+  } else {
+    const neighbour = section.nextElementSibling ?? section.previousElementSibling;
+    section.remove();
+    (neighbour?.querySelector("input") ?? document.querySelector("[data-plan=add]")).focus();
+  }
+});
+
+document.addEventListener("change", ({ target: field }) => {
+  if (!field.matches("[data-attach]")) return;
+  const list = field.form.querySelector(".attached");
+  for (const file of field.files) {
+    const item = list.appendChild(document.createElement("li"));
+    const button = item.appendChild(document.createElement("button"));
+    attached.set(item, file);
+    Object.assign(button, { type: "button", textContent: file.name, ariaLabel: `${list.dataset.remove} ${file.name}` });
+    button.onclick = () => {
+      attached.delete(item);
+      item.remove();
+      field.focus();
+    };
+  }
+  field.value = "";
+});

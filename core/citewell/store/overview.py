@@ -1,0 +1,42 @@
+"""Summaries that only the dashboard shows. But for `job_counts`, the caller has checked who is asking."""
+
+from citewell.schemas.common import Event
+from citewell.schemas.jobs import Source
+from citewell.store.db import Row, Tx
+
+
+def job_counts(tx: Tx, owner: str, search: str, *, with_batches: bool) -> dict[str, int]:
+    rows = tx.all(
+        """SELECT status, count(*) AS jobs FROM jobs
+           WHERE owner = %s AND (%s OR batch_id IS NULL) AND strpos(lower(topic), lower(%s)) > 0
+           GROUP BY status""",
+        (owner, with_batches, search),
+    )
+    return {row["status"]: row["jobs"] for row in rows}
+
+
+def latest_events(tx: Tx, job_id: str, each: int) -> list[tuple[Event, int]]:
+    """The last few of each type in each section, oldest first, each with how many there are of its sort."""
+    rows = tx.all(
+        """SELECT seq, type, at, data, total FROM job_events JOIN (
+               SELECT unnest((array_agg(seq ORDER BY seq DESC))[:%(each)s]) AS seq, count(*) AS total
+               FROM job_events WHERE stream_id = %(job)s GROUP BY type, data->'section'
+           ) latest USING (seq) WHERE stream_id = %(job)s ORDER BY seq""",
+        {"job": job_id, "each": each},
+    )
+    return [(Event.model_validate(row), row["total"]) for row in rows]
+
+
+def failed_sources(tx: Tx, job_id: str, limit: int) -> list[Source]:
+    rows = tx.all(
+        "SELECT * FROM sources WHERE job_id = %s AND status = 'failed' ORDER BY id LIMIT %s", (job_id, limit)
+    )
+    return [Source.model_validate(row) for row in rows]
+
+
+def page_part(tx: Tx, page_id: str, start: int, end: int) -> Row | None:
+    """`text[start:end]`, without carrying a whole book out of the database."""
+    return tx.first(
+        "SELECT substr(text, %s::int, %s::int) AS text, fetched_at FROM pages WHERE id = %s",
+        (start + 1, end - start, page_id),
+    )
