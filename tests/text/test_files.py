@@ -54,8 +54,8 @@ def test_office_files_are_read_by_what_they_are():
 
 def test_markdown_loses_link_markup_but_code_does_not():
     source = (
-        "---\ntitle: Guide\ndate: 2025-03-04\n---\n[![badge](b.svg)](x) See [the `run` docs](../a_(b).html#top)"
-        " and [more][1].<!-- hidden -->\r\n\r\n"
+        "---\ntitle: Guide\ndate: 2025-03-04\n---\n[![badge](b.svg)](x) "
+        "See [the `run` docs](../a_(b).html#top) and [more][1].<!-- hidden -->\r\n\r\n"
         "`a[0](x)`\n\n```\nf[1](y)\n```\n\n[1]: https://example.org/more\n"
     )
     read = extract(source.encode(), name="https://example.com/docs/guide.md")
@@ -84,7 +84,7 @@ REPORT = f"""#set page(width: 11cm, height: 13cm, numbering: "1", header: [Acme 
 = Annual report
 {" ".join([SENTENCE] * 4)}
 
-A second paragraph.
+A second paragraph, of $10^6$ words.
 #pagebreak()
 #table(columns: (1fr, 1fr, 1fr), [Plan], [Price], [Seats], [Basic plan], [10], [3], [Pro], [20], [9])
 ```
@@ -102,7 +102,8 @@ It also has a short end.
 def test_a_pdf_keeps_paragraphs_tables_code_and_pages():
     read = extract(samples.pdf(REPORT), name="https://example.com/download?id=7", content_type="text/html")
     assert (read.kind, read.title) == ("pdf", "Annual report")
-    assert f"\n\n{' '.join([SENTENCE] * 4)}\n\nA second paragraph.\n\n| Plan | Price | Seats |" in read.text
+    assert f"\n\n{' '.join([SENTENCE] * 4)}\n\nA second paragraph" in read.text
+    assert "of 10^6 words.\n\n| Plan | Price | Seats |" in read.text
     assert "| Basic plan | 10 | 3 |" in read.text
     assert "```\ndef f(x):\n    return x\n```" in read.text
     assert read.text.count("Acme confidential") == 1

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from citewell_worker.text import markdown
@@ -34,6 +34,7 @@ class Line:
 
 def lay_out(pages: list[list[Line]]) -> tuple[str, list[int]]:
     """Return the Markdown of these pages, and where each begins in it."""
+    pages = [_whole_lines(page) for page in pages]
     sizes: Counter[float] = Counter()
     monospaced = 0
     for page in pages:
@@ -43,11 +44,13 @@ def lay_out(pages: list[list[Line]]) -> tuple[str, list[int]]:
     body_size = max(sizes, key=sizes.__getitem__, default=0)
     typewritten = monospaced > 0.9 * sizes.total()
     words = {word for page in pages for line in page for word in re.findall(r"[\w-]+", line.text.lower())}
+    usual_leading = _leading([line for page in pages for line in page])
 
     parts: list[str] = []
     starts, length = [], 0
     for page in _without_furniture(pages):
-        text = "\n\n".join(_blocks(page, body_size, typewritten, words))
+        leading = _leading(page) if len(page) > 15 else usual_leading
+        text = "\n\n".join(_blocks(page, body_size, leading, typewritten, words))
         if text and parts:
             runs_on = text[0].islower() and not parts[-1].endswith((*_STOPS, "|", "`"))
             parts.append(" " if runs_on else "\n\n")
@@ -57,6 +60,25 @@ def lay_out(pages: list[list[Line]]) -> tuple[str, list[int]]:
             parts.append(text)
             length += len(text)
     return "".join(parts), starts
+
+
+def _whole_lines(page: list[Line]) -> list[Line]:
+    """Join the parts of lines that PDFium broke at a raised or lowered character."""
+    lines = page[:1]
+    for part in page[1:]:
+        line = lines[-1]
+        gap = (part.left - line.right) / line.size
+        if not (
+            -0.3 < gap < 1 and abs(part.bottom - line.bottom) < 0.8 * line.size and len(line.text) < 1000
+        ):
+            lines.append(part)
+            continue
+        raised = line.text[-1].isdigit() and part.bottom > line.bottom + 0.15 * line.size
+        joint = " " if gap > 0.15 else "^" if raised else ""
+        cells = [*line.cells[:-1], line.cells[-1] + joint + part.cells[0], *part.cells[1:]]
+        longer = max(line, part, key=lambda one: len(one.text))
+        lines[-1] = replace(longer, cells=cells, left=line.left, right=part.right, hyphenated=part.hyphenated)
+    return lines
 
 
 def _without_furniture(pages: list[list[Line]]) -> Iterator[list[Line]]:
@@ -85,10 +107,16 @@ def _margin_lines(page: list[Line], number: int) -> set[tuple[int, str]]:
     return marks
 
 
-def _blocks(page: list[Line], body_size: float, typewritten: bool, words: set[str]) -> Iterator[str]:
-    steps = [(a.bottom - b.bottom) / a.size for a, b in pairwise(page) if a.size == b.size]
-    leading = sorted(steps := [step for step in steps if 0.8 < step < 3] or [1.2])[len(steps) // 4]
+def _leading(lines: list[Line]) -> float:
+    """Return the step from line to line within a paragraph, in font sizes."""
+    steps = ((a.bottom - b.bottom) / a.size for a, b in pairwise(lines) if a.size == b.size)
+    likely = sorted(step for step in steps if 0.8 < step < 3) or [1.2]
+    return likely[len(likely) // 4]
 
+
+def _blocks(
+    page: list[Line], body_size: float, leading: float, typewritten: bool, words: set[str]
+) -> Iterator[str]:
     def kind(place: int) -> str:
         line = page[place]
         if line.monospaced and not typewritten:
@@ -127,6 +155,8 @@ def _paragraphs(lines: list[Line], leading: float) -> Iterator[list[Line]]:
         wrapped = room < word * line.size or (line.text[0].islower() and not above.text.endswith(_STOPS))
         step = (above.bottom - line.bottom) / line.size
         close = -1 < step < 1.25 * leading or (step < 0 and not above.text.endswith(_STOPS))
+        # An entry in a table of contents fills its line without running on.
+        wrapped = wrapped and " … " not in above.text[-12:]
         indented = line.left - above.left > 0.8 * line.size and above.text.endswith(_STOPS)
         alike = abs(above.size - line.size) < 0.12 * line.size
         if above.hyphenated or (wrapped and close and alike and not indented and not _ITEM.match(line.text)):

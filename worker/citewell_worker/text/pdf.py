@@ -19,6 +19,8 @@ from citewell_worker.text.layout import Line, lay_out
 # PDFium puts U+FFFE where a hyphen ended a line, and no line break.
 _LINE = re.compile(r"[^\s\ufffe][^\r\n\ufffe]*\ufffe?")
 _WORD = re.compile(r"\S+")
+_NUMBER = re.compile(r"\d[\d.,−-]*\d")
+_LEADER = re.compile(r"(?: ?\.){5,} ?")
 _MONOSPACED = re.compile(rb"(?i)mono(?!type)|courier|consol|menlo|cmtt|sftt|nimbusmon")
 _LIGATURES = str.maketrans({"ﬀ": "ff", "ﬁ": "fi", "ﬂ": "fl", "ﬃ": "ffi", "ﬄ": "ffl", "\uf0b7": "•"})
 _FILE_NAME = re.compile(r"(?i)^(untitled|microsoft (word|powerpoint)|powerpoint)|\.\w{3,4}$")
@@ -83,6 +85,16 @@ def _lines(text_page: Any) -> Iterator[Line]:
         size = pdfium.FPDFText_GetFontSize(handle, index(offset)) * math.hypot(matrix.c, matrix.d)
         return round(abs(size), 1) or 1.0, bool(_MONOSPACED.search(font.value))
 
+    def written(start: int, end: int) -> str:
+        """Mark where a number goes on in smaller digits: an exponent or a footnote is not part of it."""
+        cuts = [start, end]
+        for number in _NUMBER.finditer(text, start, end):
+            small = 0.85 * style(number.start())[0]
+            if style(number.end() - 1)[0] < small:
+                cuts.append(next(at for at in range(*number.span()) if style(at)[0] < small))
+        cell = "^".join(text[a:b] for a, b in pairwise(sorted(cuts)))
+        return _LEADER.sub(" … ", markdown.clean(cell).translate(_LIGATURES)).strip()
+
     for found in _LINE.finditer(text):
         content = found[0].rstrip()
         first, last = found.start(), found.start() + len(content) - 1
@@ -91,7 +103,7 @@ def _lines(text_page: Any) -> Iterator[Line]:
         bottom = rectangle.bottom
         sizes, monospaced = zip(*map(style, (first, middle, last)), strict=True)
         size = sorted(sizes)[1]
-        cells = [content]
+        cuts = []
         # Only a line that is wide for its letters can have columns, and measuring each word is slow.
         if not all(monospaced) and right - left > 0.52 * size * len(content):
             words = _WORD.finditer(text, first, last + 1)
@@ -100,7 +112,6 @@ def _lines(text_page: Any) -> Iterator[Line]:
                 for a, b in pairwise(words)
                 if edges(b.start())[0] - edges(a.end() - 1)[1] > 1.2 * size
             ]
-            cells = [text[start:end] for start, end in pairwise([first, *cuts, last + 1])]
-        cells = [markdown.clean(cell).translate(_LIGATURES).strip() for cell in cells]
+        cells = [written(start, end) for start, end in pairwise([first, *cuts, last + 1])]
         if any(cells):
             yield Line(cells, left, right, bottom, size, all(monospaced), content.endswith("\ufffe"))
