@@ -3,6 +3,8 @@
 import asyncio
 import re
 import secrets
+import select
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +16,6 @@ import psycopg
 from psycopg.adapt import Dumper
 from psycopg.rows import dict_row
 from psycopg.types.json import Jsonb, JsonbDumper, set_json_dumps, set_json_loads
-from psycopg_pool import ConnectionPool
 from pydantic import BaseModel
 
 from citewell.errors import Invalid
@@ -52,11 +53,30 @@ class _TextDumper(Dumper):
         return obj.encode(errors="replace").replace(b"\0", b"")
 
 
-def _configure(connection: psycopg.Connection[Row]) -> None:
+def _connect(url: str) -> psycopg.Connection[Row]:
+    # The TCP settings bound the wait on a server that vanished without closing its connections.
+    connection = psycopg.connect(
+        url, row_factory=dict_row, connect_timeout=5, keepalives_idle=10, tcp_user_timeout=20_000
+    )
     set_json_dumps(_dump_json, connection)
     set_json_loads(orjson.loads, connection)
     connection.adapters.register_dumper(str, _TextDumper)
     connection.adapters.register_dumper(dict, JsonbDumper)
+    return connection
+
+
+def _has_hung_up(connection: psycopg.Connection[Row]) -> bool:
+    """Postgres says nothing on an idle connection but goodbye, so this needs no round trip."""
+    poll = select.poll()
+    poll.register(connection.fileno(), select.POLLIN)
+    return bool(poll.poll(0))
+
+
+def is_passing(error: BaseException) -> bool:
+    """Whether a database error may clear by itself: an outage, a deadlock, a full disk."""
+    if not isinstance(error, psycopg.OperationalError):
+        return False
+    return error.sqlstate is None or error.sqlstate[:2] in ("08", "40", "53", "57")
 
 
 def as_json(value: BaseModel | Sequence[Any] | Mapping[str, Any] | None) -> Jsonb | None:
@@ -96,28 +116,48 @@ class Store:
             raise Invalid("Set CITEWELL_DATABASE_URL and CITEWELL_REDIS_URL.", code="bad_setting")
         self.queue = Queue(settings.redis_url.get_secret_value())
         self._threads = ThreadPoolExecutor(connections, thread_name_prefix="store")
-        self._pool: ConnectionPool[psycopg.Connection[Row]] = ConnectionPool(
-            settings.database_url.get_secret_value(),
-            min_size=1,
-            max_size=connections,
-            kwargs={"row_factory": dict_row, "connect_timeout": 5},
-            configure=_configure,
-            timeout=10,
-            reconnect_timeout=2,
-            open=True,
-        )
+        self._url = settings.database_url.get_secret_value()
+        # Not psycopg_pool: it reconnects in the background with back-off, seconds after Postgres is back.
+        self._free = threading.Semaphore(connections)
+        self._idle: list[psycopg.Connection[Row]] = []
+
+    def _take(self) -> psycopg.Connection[Row]:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return _connect(self._url)
+            if not _has_hung_up(connection):
+                return connection
+            connection.close()
 
     @contextmanager
-    def transaction(self) -> Iterator[Tx]:
-        """Commits unless the block raises. Raises `psycopg.OperationalError` while Postgres is away."""
+    def transaction(self, *, autocommit: bool = False) -> Iterator[Tx]:
+        """Commits unless the block raises. Raises `psycopg.OperationalError` while Postgres is away.
+
+        With `autocommit` each statement stands alone, which saves two round trips.
+        """
+        if not self._free.acquire(timeout=30):
+            raise psycopg.OperationalError("every database connection is busy")
         try:
-            with self._pool.connection() as connection:
+            connection = self._take()
+            try:
+                if connection.autocommit != autocommit:
+                    connection.autocommit = autocommit
                 tx = Tx(connection)
                 yield tx
-        except psycopg.OperationalError:
-            # After a restart every pooled connection is dead: find them now, not one request at a time.
-            self._pool.check()
-            raise
+                connection.commit()
+            except BaseException:
+                try:
+                    connection.rollback()
+                except psycopg.Error:
+                    connection.close()
+                raise
+            finally:
+                if not connection.closed:
+                    self._idle.append(connection)
+        finally:
+            self._free.release()
         self.queue.send(tx.ready_steps, tx.wake_ups)
 
     def call(self, function: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
@@ -131,5 +171,6 @@ class Store:
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
-        self._pool.close()
+        while self._idle:
+            self._idle.pop().close()
         self.queue.close()

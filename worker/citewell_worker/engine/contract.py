@@ -43,6 +43,11 @@ class Service:
     requests_per_minute: float | None = None
     tokens_per_minute: int | None = None
 
+    @property
+    def is_host(self) -> bool:
+        """A site that is crawled. One page is not worth a long wait, so a lasting 429 becomes `Refused`."""
+        return self.name.startswith("host:")
+
 
 class Permit(Protocol):
     key: str | None
@@ -70,8 +75,9 @@ class Attempt(Protocol):
     def permit(self, service: Service, *, tokens: int = 0) -> AbstractAsyncContextManager[Permit]:
         """Wraps one outside call.
 
-        Without a free permit the step parks, and its handler later starts again from the top. The fleet
-        learns from a `RateLimited`, `TimedOut`, `KeyRejected` or `Unavailable` that the block raises.
+        Without a free permit the step parks, and its handler later starts again from the top (an attempt
+        that has already made a call first waits in place for a while). The fleet learns from a
+        `RateLimited`, `TimedOut`, `KeyRejected` or `Unavailable` that the block raises.
         While other keys are left, `KeyRejected` reruns the step; with none left it reaches the handler.
         """
 

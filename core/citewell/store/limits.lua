@@ -1,0 +1,317 @@
+-- One service's limits, kept for the whole fleet. Times are in seconds.
+-- KEYS[1] holds the service's state as JSON. Each API key has a lane in it, and beside it a sorted set of
+-- the permits that are out, scored by when they expire.
+local request = cjson.decode(ARGV[1])
+local clock = redis.call('TIME')
+local now = request.now or clock[1] + clock[2] / 1e6
+
+local PERMIT_LIFE, GRANT_LIFE = 10, 5  -- Heartbeats renew a permit that is in use.
+local AHEAD = 0.25        -- A paced call is let in this early, so that it starts on time.
+local MARGIN = 1.04       -- Calls arrive less evenly than they leave.
+local KEY_REST = 300      -- A key that was set aside is tried again after this.
+local MEMORY = 1800       -- Learned limits are dropped after this long without a refusal.
+local HOST_PATIENCE = 5   -- A host that asks for a longer pause is not waited for.
+local FIRST_WINDOW = 8    -- A batch starts with this many calls to a provider whose limits are unknown.
+
+local stored = redis.call('GET', KEYS[1])
+local state = stored and cjson.decode(stored)
+  or {lanes = {}, waiters = {}, calls = 0, rate_limited = 0, failures = 0, failed_at = 0, served_at = 0}
+state.service = request.service or state.service
+local service = state.service
+if not service then return '{"unknown": true}' end
+
+local function permits(key) return KEYS[1] .. ':' .. key end
+
+local function in_use(key)
+  redis.call('ZREMRANGEBYSCORE', permits(key), '-inf', now)
+  return redis.call('ZCARD', permits(key))
+end
+
+local function hold(key, id, life)
+  redis.call('ZADD', permits(key), now + life, id)
+  redis.call('EXPIRE', permits(key), 3600)
+end
+
+local function lane_of(key)
+  local lane = state.lanes[key]
+    or {used_at = 0, booked = 0, next_start = 0, paused_until = 0, refusals = 0, window = FIRST_WINDOW,
+        spent = {}, accepted = {}}
+  state.lanes[key] = lane
+  if lane.learned and now - lane.learned.at > MEMORY then lane.learned, lane.window = nil, FIRST_WINDOW end
+  return lane
+end
+
+local function lower(a, b) return a and b and math.min(a, b) or a or b end
+local function concurrency(lane) return lower(service.concurrency, lane.learned and lane.learned.concurrency) end
+local function per_minute(lane) return lower(service.requests_per_minute, lane.learned and lane.learned.rate) end
+local function interval(lane) return per_minute(lane) and 60 / per_minute(lane) * MARGIN or 0 end
+local function is_set_aside(lane) return lane.rejected ~= nil and now - lane.rejected.at < KEY_REST end
+
+-- Requests and tokens of the last minute. `spent` is a list of {second, requests, tokens}, oldest first.
+local function last_minute(lane)
+  while lane.spent[1] and lane.spent[1][1] + 62 <= now do table.remove(lane.spent, 1) end
+  local requests, tokens = 0, 0
+  for _, second in ipairs(lane.spent) do requests, tokens = requests + second[2], tokens + second[3] end
+  return requests, tokens
+end
+
+local function spend(lane, at, requests, tokens)
+  for _, second in ipairs(lane.spent) do
+    if second[1] == math.floor(at) then
+      second[2], second[3] = second[2] + requests, math.max(0, second[3] + tokens)
+      return
+    end
+  end
+  if requests > 0 then table.insert(lane.spent, {math.floor(at), requests, tokens}) end
+end
+
+-- With every key set aside all are tried anyway: a refusal costs nothing, and credit may have been added.
+local function usable_keys()
+  local keys = {}
+  for _, key in ipairs(service.keys) do
+    if not is_set_aside(lane_of(key)) then table.insert(keys, key) end
+  end
+  return #keys > 0 and keys or service.keys, #keys
+end
+
+local function paused_seconds()
+  local soonest = math.huge
+  for _, key in ipairs((usable_keys())) do soonest = math.min(soonest, lane_of(key).paused_until) end
+  return math.max(0, soonest - now)
+end
+
+local function is_down()
+  local _, working = usable_keys()
+  return working == 0 or paused_seconds() > 10 or (state.failures >= 3 and now - state.failed_at < 30)
+end
+
+-- Seconds until a lane could take a call. A full lane frees when a call ends, so 1 is only a time to look again.
+local function wait_for(key, tokens, priority)
+  local lane = lane_of(key)
+  local wait = math.max(lane.paused_until, math.max(lane.booked, lane.next_start) - AHEAD) - now
+  if lane.learned and lane.learned.rate and wait > 0 and lane.paused_until <= now then lane.learned.paced = true end
+  local _, spent = last_minute(lane)
+  if service.tokens_per_minute then
+    -- A call larger than the whole limit goes alone.
+    local excess = math.min(spent, spent + tokens - service.tokens_per_minute)
+    for _, second in ipairs(lane.spent) do
+      if excess <= 0 then break end
+      excess, wait = excess - second[3], math.max(wait, second[1] + 62 - now)
+    end
+  end
+  local most = concurrency(lane) or (priority > 0 and not service.host and lane.window)
+  if most and in_use(key) >= most then
+    if lane.learned and wait <= 0 then lane.learned.full = true end
+    return wait > 0 and wait or 1
+  end
+  return math.max(0, wait)
+end
+
+-- The free key that was used longest ago, or nil and the time to wait.
+local function choose(tokens, priority)
+  local chosen, soonest = nil, math.huge
+  for _, key in ipairs((usable_keys())) do
+    local wait = wait_for(key, tokens, priority)
+    soonest = math.min(soonest, wait)
+    if wait == 0 and (not chosen or lane_of(key).used_at < lane_of(chosen).used_at) then chosen = key end
+  end
+  return chosen, soonest
+end
+
+local function book(key, id, tokens)
+  local lane = lane_of(key)
+  state.turn = (state.turn or 0) + 1
+  lane.used_at, lane.booked = state.turn, math.max(lane.booked, lane.next_start, now) + interval(lane)
+  spend(lane, now, 1, tokens)
+  hold(key, id, GRANT_LIFE)
+  return {key = key, id = id, tokens = tokens, booked_at = now}
+end
+
+-- Pacing is applied again here, because a granted step reaches a worker after an uneven delay.
+local function start(permit)
+  local lane = lane_of(permit.key)
+  permit.started_at = math.max(now, lane.next_start)
+  lane.next_start = permit.started_at + interval(lane)
+  hold(permit.key, permit.id, PERMIT_LIFE)
+  return {permit = permit, wait = permit.started_at - now}
+end
+
+local function has_waiters(priority)
+  for level = 0, priority do
+    if (state.waiters['p' .. level] or 0) > now then return true end
+  end
+  return false
+end
+
+local function give_back(permit)
+  redis.call('ZREM', permits(permit.key), permit.id)
+  spend(lane_of(permit.key), permit.booked_at, -1, -permit.tokens)
+end
+
+-- Learning. A 429 does not say which limit was met. The first is read as concurrency. One that follows a
+-- raise undoes that raise, and makes the next smaller and later. Any other is read as a rate.
+
+local function learn_from_refusal(lane, permit, others, pause)
+  local learned = lane.learned
+  if not learned then
+    lane.learned = {at = now, first = true, concurrency = math.max(1, others), successes = 0, patience = 0, step = 0.2}
+    return
+  end
+  if permit.started_at <= learned.at then
+    -- The rest of a burst: the calls that are still running show how many were let in.
+    if learned.first then learned.concurrency = math.max(1, math.min(learned.concurrency, others)) end
+    return
+  end
+  if learned.raised then
+    learned[learned.raised.limit] = learned.raised.from
+    learned.patience, learned.step = math.min(200, math.max(15, learned.patience * 2)), math.max(0.03, learned.step / 2)
+  elseif lane.refusals == 1 and #lane.accepted > 0 then
+    local seen = 60 * #lane.accepted / math.min(60, now - lane.accepted[1] + pause)
+    learned.rate = learned.rate and learned.rate * 0.85 or seen
+  end
+  learned.at, learned.first, learned.raised, learned.successes = now, nil, nil, 0
+end
+
+local function learn_from_timeout(lane, permit, others)
+  if others == 0 or (lane.learned and permit.started_at <= lane.learned.at) then return end
+  local rate = lane.learned and lane.learned.rate
+  lane.learned = {at = now, concurrency = math.ceil(others / 2), rate = rate, successes = 0, patience = 15, step = 0.1}
+end
+
+local function learn_from_success(lane, permit, others)
+  if others + 1 >= lane.window / 2 then lane.window = lane.window + 1 end
+  table.insert(lane.accepted, permit.started_at)
+  if #lane.accepted > 20 then table.remove(lane.accepted, 1) end
+  local learned = lane.learned
+  if not learned or permit.started_at <= math.max(learned.at, learned.raised and learned.raised.at or 0) then return end
+  learned.successes = learned.successes + 1
+  if learned.successes < math.max(4, learned.concurrency, learned.raised and 0 or learned.patience) then return end
+  -- Only a limit that held calls back is raised, and one at a time, so that a refusal has one suspect.
+  local limit = learned.full and 'concurrency' or learned.paced and 'rate' or nil
+  if learned.raised then learned.step = math.min(0.2, learned.step * 1.25) end
+  learned.raised = limit and {limit = limit, from = learned[limit], at = now}
+  if limit == 'rate' then
+    learned.rate = learned.rate * (1 + learned.step)
+  elseif limit then
+    learned.concurrency = learned.concurrency + math.max(1, math.floor(learned.concurrency * learned.step))
+  end
+  learned.successes, learned.full, learned.paced = 0, nil, nil
+end
+
+local operations = {}
+
+-- `granted` is a permit that the pump handed to this step. An `urgent` caller waits in place, ahead of the parked.
+function operations.take()
+  local granted = request.granted
+  if granted then
+    local lane = lane_of(granted.key)
+    local expires = tonumber(redis.call('ZSCORE', permits(granted.key), granted.id)) or 0
+    for _, key in ipairs((usable_keys())) do
+      if key == granted.key and expires > now and lane.paused_until <= now then return start(granted) end
+    end
+    give_back(granted)
+  end
+  local paused = paused_seconds()
+  if service.host and paused > HOST_PATIENCE then return {refused = true, wait = paused} end
+  local key, wait = choose(request.tokens, request.priority)
+  if key and (granted or request.urgent or not has_waiters(request.priority)) then
+    if request.urgent then state.urgent_until = nil end
+    return start(book(key, request.id, request.tokens))
+  end
+  if request.urgent then state.urgent_until = now + 0.2 else state.waiters['p' .. request.priority] = now + 2 end
+  return {wait = wait, paused = paused > 0}
+end
+
+-- Whether the pump has anything to hand out.
+function operations.peek()
+  if service.host and paused_seconds() > HOST_PATIENCE then return {refused = true} end
+  for level in pairs(state.waiters) do state.waiters[level] = now + 2 end
+  if (state.urgent_until or 0) > now then return {wait = 0.1} end
+  local _, wait = choose(0, state.waiters.p0 and 0 or 1)
+  return {wait = wait}
+end
+
+-- Grants permits to `waiters` in their order, and stops at the first that does not fit.
+function operations.grant()
+  local permits_granted, wait = {}, nil
+  state.waiters = {}
+  for _, waiter in ipairs(request.waiters) do
+    local key
+    if not wait then
+      local seconds
+      key, seconds = choose(waiter.tokens, waiter.priority)
+      if not key then wait = seconds end
+    end
+    if key then
+      table.insert(permits_granted, book(key, waiter.id, waiter.tokens))
+    else
+      state.waiters['p' .. waiter.priority] = now + 2
+    end
+  end
+  return {permits = permits_granted, wait = wait}
+end
+
+function operations.give_back()
+  give_back(request.permit)
+  return {waiters = has_waiters(1)}
+end
+
+function operations.finish()
+  local permit, result = request.permit, request.result
+  local lane = lane_of(permit.key)
+  redis.call('ZREM', permits(permit.key), permit.id)
+  spend(lane, permit.booked_at, 0, request.tokens - permit.tokens)
+  state.calls = state.calls + 1
+  if result == 'answered' then
+    state.failures, state.served_at, lane.refusals = 0, now, 0
+    if lane.rejected and lane.rejected.at < permit.started_at then lane.rejected = nil end
+    if not service.host then learn_from_success(lane, permit, in_use(permit.key)) end
+  elseif result == 'rate_limited' then
+    state.rate_limited = state.rate_limited + 1
+    if lane.paused_until <= permit.started_at then lane.refusals = lane.refusals + 1 end
+    local pause = math.max(0.1, request.retry_after or math.min(30, 2 ^ (lane.refusals - 1)))
+    if service.host and lane.refusals > 2 then pause = math.max(pause, 30) end
+    pause = math.min(pause, service.host and 120 or 300)
+    lane.paused_until = math.max(lane.paused_until, now + pause)
+    if not service.host then learn_from_refusal(lane, permit, in_use(permit.key), pause) end
+  elseif result == 'key_rejected' then
+    lane.rejected = {at = now, code = request.code, message = request.message}
+  elseif result == 'timed_out' or result == 'failed' then
+    state.failures, state.failed_at = state.failures + 1, now
+    if result == 'timed_out' and not service.host then learn_from_timeout(lane, permit, in_use(permit.key)) end
+  end
+  local _, working = usable_keys()
+  return {waiters = has_waiters(1), working_keys = working, paused = paused_seconds(), down = is_down(),
+          unserved = now - state.served_at}
+end
+
+function operations.view()
+  local view = {label = service.label, keys = #service.keys, in_use = 0, requests_last_minute = 0,
+                tokens_last_minute = 0, learned = false, paused_seconds = paused_seconds(), down = is_down(),
+                calls = state.calls, rate_limited = state.rate_limited, set_aside = {}, lanes = {}}
+  for number, key in ipairs(service.keys) do
+    local lane = lane_of(key)
+    local requests, tokens = last_minute(lane)
+    view.in_use = view.in_use + in_use(key)
+    view.requests_last_minute = view.requests_last_minute + requests
+    view.tokens_last_minute = view.tokens_last_minute + tokens
+    view.learned = view.learned or lane.learned ~= nil
+    if lane.rejected then
+      table.insert(view.set_aside,
+        {number = number, since = lane.rejected.at, code = lane.rejected.code, message = lane.rejected.message})
+    end
+  end
+  for _, key in ipairs((usable_keys())) do
+    local lane = lane_of(key)
+    table.insert(view.lanes, {concurrency = concurrency(lane), requests_per_minute = per_minute(lane),
+                              tokens_per_minute = service.tokens_per_minute})
+  end
+  return view
+end
+
+local reply = operations[request.operation]()
+if request.operation ~= 'view' then
+  redis.call('SET', KEYS[1], cjson.encode(state), 'EX', service.host and 600 or 86400)
+  if not stored and not service.host then redis.call('SADD', 'citewell:services', service.name) end
+end
+return cjson.encode(reply)

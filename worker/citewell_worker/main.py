@@ -1,0 +1,28 @@
+"""Runs a worker process."""
+
+import argparse
+import sys
+from typing import NoReturn
+
+from citewell.errors import CitewellError
+
+
+def main(interactive: bool = False, concurrency: int | None = None) -> NoReturn:
+    """Serves until SIGTERM, which lets running steps finish, or SIGINT, which hands them back at once.
+
+    An `interactive` worker takes no batch steps, so a single job always finds a free slot.
+    """
+    from citewell_worker.engine.process import serve
+    from citewell_worker.kinds import KINDS
+
+    serve(KINDS, interactive=interactive, concurrency=concurrency)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--interactive", action="store_true", help="take no batch steps")
+    parser.add_argument("--concurrency", type=int, help="steps to run at once")
+    try:
+        main(**vars(parser.parse_args()))
+    except CitewellError as error:
+        sys.exit(error.message)
