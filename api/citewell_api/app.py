@@ -9,14 +9,14 @@ import psycopg
 from fastapi import FastAPI
 
 from citewell.errors import CitewellError
-from citewell_api import batches, collections, dashboard, health, jobs, keys, metrics, problems, tools
+from citewell_api import batches, collections, dashboard, health, jobs, keys, openai, problems, tools
 from citewell_api.context import Context
 from citewell_api.description import describe
 from citewell_api.gate import Gate
 
 log = logging.getLogger(__name__)
 
-FEATURES = (health, jobs, keys, batches, collections, tools, metrics, dashboard)
+FEATURES = (health, jobs, keys, batches, collections, tools, openai, dashboard)
 
 
 async def _refresh_settings(context: Context) -> None:

@@ -2,7 +2,6 @@ import asyncio
 from typing import Annotated, Literal
 from urllib.parse import quote
 
-from citewell.schemas.steps import StepView
 from fastapi import APIRouter, Body, Query, Request, Response, WebSocket
 from fastapi.openapi.models import Example
 
@@ -10,6 +9,7 @@ from citewell.schemas.common import Event, Listing
 from citewell.schemas.jobs import Approval, Finding, Job, Page, Source, Status
 from citewell.schemas.options import JobRequest
 from citewell.schemas.report import Report, Research
+from citewell.schemas.steps import StepView
 from citewell.store import jobs, results, steps
 from citewell.store.paging import part
 from citewell_api import streams
@@ -47,6 +47,8 @@ async def submit_job(
     idempotency_key: IdempotencyKey = None,
 ) -> Job:
     """Starts a job. Once accepted it finishes, whatever happens to the connection."""
+    if request.providers:
+        ctx.settings.web_providers(request.providers)
     return await ctx.store.run(jobs.submit, caller.owner, request, idempotency_key or None)
 
 

@@ -53,8 +53,10 @@ class KeptAlive(StreamingResponse):
             )[0]:
                 await write(self.filler)
         finally:
-            await _stop(sending, listening)
-        await write("", more=False)
+            # Left unfinished, the reply is a broken connection, which clients know to try again.
+            with suppress(Unavailable):
+                await _stop(sending, listening)
+                await write("", more=False)
 
 
 async def _stop(*tasks: asyncio.Task[None]) -> None:
@@ -69,6 +71,11 @@ async def _stop(*tasks: asyncio.Task[None]) -> None:
 
 def event_stream(frames: AsyncGenerator[str]) -> Response:
     return KeptAlive(frames, "text/event-stream", ": keep-alive\n\n")
+
+
+def slow_json(parts: AsyncGenerator[str]) -> Response:
+    """JSON may start with white space, which keeps a client with a read time-out waiting."""
+    return KeptAlive(parts, "application/json", "\n")
 
 
 def sse(ctx: Context, stream_id: str, after: int = 0) -> Response:

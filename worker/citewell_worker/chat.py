@@ -1,3 +1,0 @@
-from citewell_worker.engine.contract import Kind
-
-KINDS: list[Kind] = []
