@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-import chardetng_py
+import chardetng_py  # type: ignore[import-untyped]
 
 from citewell_worker.text import markdown, plain
 from citewell_worker.text.document import (

@@ -85,7 +85,7 @@ def _without_furniture(pages: list[list[Line]]) -> Iterator[list[Line]]:
     """Drop page numbers, and running headers and footers after their first showing."""
     margins = [_margin_lines(page, number) for number, page in enumerate(pages)]
     counts = Counter(mark for margin in margins for _, mark in margin)
-    seen = set()
+    seen: set[str] = set()
     for page, margin in zip(pages, margins, strict=True):
         repeated = [(place, mark) for place, mark in margin if counts[mark] >= 3]
         dropped = {place for place, mark in repeated if mark in seen or page[place].text.isdigit()}

@@ -8,7 +8,9 @@ from urllib.parse import urldefrag, urljoin
 
 from citewell_worker.text.document import MAX_LINKS, Document
 
-_UNWANTED = re.compile("[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
+_UNWANTED = re.compile(
+    r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ufeff\ufffe\uffff\ud800-\udfff]"
+)
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _CODE = re.compile(
     r"^[ \t]*(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+).*?(?:^[ \t]*(?P=fence)[`~]*[ \t]*$|\Z)"
@@ -19,6 +21,7 @@ _HELD = re.compile("\x00(\\d+)\x00")
 _TARGET = r"""\(\s?(<[^<>\n]*+>|(?:[^\s()]|\([^\s()]*+\))*+)(?:\s+["'][^\n]{0,300}?["'])?\s?\)"""
 _IMAGE = re.compile(rf"!\[[^\[\]]*+\]{_TARGET}|<img\s[^<>]*+>")
 _LINK = re.compile(rf"(?<!\\)\[((?:\\.|[^\[\]\\]|\[[^\[\]]*+\])*+)\]{_TARGET}")
+_ADDRESS = re.compile(r"[/#:]|\.[a-zA-Z]|^$")
 _DEFINITION = re.compile(r"""^ {0,3}\[([^\[\]^\n]+)\]: +<?((?:https?:|[./#])[^\s>]*)>?(?: +["(].*)?$""", re.M)
 _REFERENCE = re.compile(r"(!?)\[([^\[\]]++)\]\[([^\[\]]*+)\]")
 _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.DOTALL)
@@ -58,6 +61,10 @@ def without_links(text: str, *, unescape: bool = False) -> tuple[str, list[tuple
         links.append((anchor, target))
         return anchor
 
+    def inline(found: re.Match[str]) -> str:
+        # In plain text, "f[i](x)" and "[1](2020)" are no links, and their brackets hold facts.
+        return keep(found[1], found[2].strip("<>")) if _ADDRESS.search(found[2]) else found[0]
+
     def strip(prose: str) -> str:
         targets = {label.lower(): target for label, target in _DEFINITION.findall(prose)}
 
@@ -66,7 +73,7 @@ def without_links(text: str, *, unescape: bool = False) -> tuple[str, list[tuple
             return found[0] if target is None else "" if found[1] else keep(found[2], target)
 
         prose = _REFERENCE.sub(reference, _DEFINITION.sub("", _COMMENT.sub("", prose)))
-        prose = _LINK.sub(lambda found: keep(found[1], found[2].strip("<>")), _IMAGE.sub("", prose))
+        prose = _LINK.sub(inline, _IMAGE.sub("", prose))
         links.extend(targets.items())
         return _tidy(_ESCAPE.sub(r"\1\2", prose) if unescape else prose)
 

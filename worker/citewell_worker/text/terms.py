@@ -193,7 +193,7 @@ def _word_terms(word: str) -> tuple[str, ...]:
 
 @cache
 def _converter(conversion: str) -> Any:
-    import opencc  # type: ignore[import-untyped]
+    import opencc
 
     return opencc.OpenCC(conversion)
 
