@@ -1,0 +1,1 @@
+"""One adapter for every OpenAI-compatible model server. `service` is the way in."""
