@@ -19,7 +19,9 @@ context: ContextVar[dict[str, Any] | None] = ContextVar("log_context", default=N
 
 _QUIET = ("httpx", "httpx2", "httpcore", "httpcore2", "openai", "celery", "kombu", "alembic", "primp", "mcp")
 _CREDENTIALS = re.compile(
-    r"(?i)(://[^/\s:@]*:)[^/\s@]+(?=@)|(bearer )[\w.~+/=-]{8,}|([?&][\w-]*(?:key|token|secret|password)=)[^&\s\"']+"
+    r"(?i)(://[^/\s:@]*:)[^/\s@]+(?=@)"
+    r"|(bearer )[\w.~+/=-]{8,}"
+    r"|([?&][\w-]*(?:key|token|secret|password)=)[^&\s\"']+"
 )
 # Placeholders such as "none" or "ollama" are common as keys, and are ordinary words elsewhere.
 _SHORTEST_SECRET = 8

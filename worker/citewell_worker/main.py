@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import NoReturn
 
-from citewell.errors import CitewellError
+from citewell.errors import CitewellError, Invalid
 
 
 def main(interactive: bool = False, concurrency: int | None = None) -> NoReturn:
@@ -12,10 +12,13 @@ def main(interactive: bool = False, concurrency: int | None = None) -> NoReturn:
 
     An `interactive` worker takes no batch steps, so a single job always finds a free slot.
     """
+    if concurrency is not None and not 1 <= concurrency <= 1000:
+        raise Invalid("--concurrency must be from 1 to 1000.")
     from citewell_worker.engine.process import serve
     from citewell_worker.kinds import KINDS
+    from citewell_worker.model.service import warm
 
-    serve(KINDS, interactive=interactive, concurrency=concurrency)
+    serve(KINDS, interactive=interactive, concurrency=concurrency, warm=warm)
 
 
 if __name__ == "__main__":

@@ -78,6 +78,8 @@ class ServiceView(Schema):
     down: bool
     calls: int
     rate_limited: int
+    tokens: int
+    """This and the two above count from when Redis was last empty."""
     set_aside: list[SetAsideKey]
 
 

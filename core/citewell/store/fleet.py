@@ -4,6 +4,7 @@ from typing import Any
 
 import redis
 
+from citewell.schemas.jobs import Status
 from citewell.schemas.steps import Fleet, QueueView, ServiceView, WorkerView
 from citewell.store import steps
 from citewell.store.db import Store, Tx
@@ -27,6 +28,21 @@ def queues(tx: Tx) -> list[QueueView]:
         if row["state"] == "ready":
             views[row["priority"]].oldest_ready_seconds = max(0, row["age"])
     return list(views.values())
+
+
+def job_counts(tx: Tx) -> dict[str, int]:
+    rows = tx.all("SELECT status, count(*) FROM jobs GROUP BY 1")
+    return {status.value: 0 for status in Status} | {row["status"]: row["count"] for row in rows}
+
+
+def job_seconds(tx: Tx) -> dict[str, float]:
+    """By percentile, how long the last hour's reports took."""
+    seconds = tx.value(
+        """SELECT percentile_cont('{0.5, 0.95}'::float[])
+                  WITHIN GROUP (ORDER BY extract(epoch FROM finished_at - started_at))
+           FROM jobs WHERE finished_at > now() - interval '1 hour' AND status IN ('completed', 'partial')"""
+    )
+    return dict(zip(("50", "95"), seconds or [], strict=False))
 
 
 def _waiting(tx: Tx) -> dict[str, int]:

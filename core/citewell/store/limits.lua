@@ -15,7 +15,7 @@ local FIRST_WINDOW = 8    -- A batch starts with this many calls to a provider w
 
 local stored = redis.call('GET', KEYS[1])
 local state = stored and cjson.decode(stored)
-  or {lanes = {}, waiters = {}, calls = 0, rate_limited = 0, failures = 0, failed_at = 0, served_at = 0}
+  or {lanes = {}, waiters = {}, calls = 0, tokens = 0, rate_limited = 0, failures = 0, failed_at = 0, served_at = 0}
 state.service = request.service or state.service
 local service = state.service
 if not service then return '{"unknown": true}' end
@@ -261,7 +261,7 @@ function operations.finish()
   local lane = lane_of(permit.key)
   redis.call('ZREM', permits(permit.key), permit.id)
   spend(lane, permit.booked_at, 0, request.tokens - permit.tokens)
-  state.calls = state.calls + 1
+  state.calls, state.tokens = state.calls + 1, state.tokens + request.tokens
   if result == 'answered' then
     state.failures, state.served_at, lane.refusals = 0, now, 0
     if lane.rejected and lane.rejected.at < permit.started_at then lane.rejected = nil end
@@ -288,7 +288,8 @@ end
 function operations.view()
   local view = {label = service.label, keys = #service.keys, in_use = 0, requests_last_minute = 0,
                 tokens_last_minute = 0, learned = false, paused_seconds = paused_seconds(), down = is_down(),
-                calls = state.calls, rate_limited = state.rate_limited, set_aside = {}, lanes = {}}
+                calls = state.calls, tokens = state.tokens, rate_limited = state.rate_limited,
+                set_aside = {}, lanes = {}}
   for number, key in ipairs(service.keys) do
     local lane = lane_of(key)
     local requests, tokens = last_minute(lane)

@@ -21,7 +21,7 @@ CLIENT_OPTIONS: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout":
 
 
 def _message(step_id: int, queue: str) -> bytes:
-    """Celery's message protocol 2. Writing it here spares the API Celery's import and each hop a round trip."""
+    """Celery's message protocol 2. Writing it here spares the API Celery's import, and batches the sends."""
     task_id = f"{step_id}-{secrets.token_hex(6)}"
     return orjson.dumps(
         {

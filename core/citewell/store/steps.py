@@ -88,10 +88,10 @@ def of_job(tx: Tx, job_id: str, after: int = 0, limit: int = 1000) -> list[StepV
     rows = tx.all(
         """SELECT id, kind, label, state, attempt AS attempts, failures, waiting_for, error, errors,
                   created_at, started_at, finished_at, round(working, 3) AS working_seconds,
-                  round(greatest(0, extract(epoch FROM coalesce(finished_at, now()) - created_at) - working), 3)
-                      AS waiting_seconds
-           FROM steps, greatest(0, extract(
-               epoch FROM worked + CASE state WHEN 'running' THEN now() - changed_at ELSE '0' END)) AS working
+                  round(greatest(0, age - working), 3) AS waiting_seconds
+           FROM steps, extract(epoch FROM coalesce(finished_at, now()) - created_at) AS age,
+                extract(epoch FROM worked + CASE state WHEN 'running' THEN now() - changed_at ELSE '0' END)
+                    AS working
            WHERE job_id = %s AND id > %s ORDER BY id LIMIT %s""",
         (job_id, int(after or 0), limit),
     )

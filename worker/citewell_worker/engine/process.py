@@ -15,7 +15,7 @@ import psycopg
 import redis
 
 from citewell import logs
-from citewell.settings import load_settings
+from citewell.settings import Settings, load_settings
 from citewell.store import retention, steps
 from citewell.store.db import Store
 from citewell.store.queue import RUN_STEP
@@ -119,7 +119,14 @@ def _drain(runner: Runner, signals: list[int]) -> None:
         asyncio.run_coroutine_threadsafe(runner.close_shared(), runner.loop).result(5)
 
 
-def serve(kinds: Iterable[Kind], *, interactive: bool = False, concurrency: int | None = None) -> NoReturn:
+def serve(
+    kinds: Iterable[Kind],
+    *,
+    interactive: bool = False,
+    concurrency: int | None = None,
+    warm: Callable[[Settings], None] = lambda settings: None,
+) -> NoReturn:
+    """`warm` starts loading, in the background, what the first steps will need."""
     settings = load_settings()
     logs.configure(settings)
     signals: list[int] = []
@@ -132,25 +139,29 @@ def serve(kinds: Iterable[Kind], *, interactive: bool = False, concurrency: int 
     pump = Pump(upkeep)
     runner = Runner(kinds, store, LiveSettings(upkeep), pump)
     heartbeat = Heartbeat(runner, upkeep, interactive=interactive, slots=slots)
-    with suppress(psycopg.Error):
+    # Without the stored settings a step might call the wrong provider.
+    while not signals and not runner.settings.loaded:
         heartbeat.refresh_settings()
+        if not runner.settings.loaded:
+            log.warning("Waiting for Postgres, and for `citewell migrate` to have made the tables")
+            time.sleep(1)
 
     def sweep() -> None:
         lease = runner.settings.current.lease_seconds
         sweeper.sweep(upkeep, pump, lease if heartbeat.is_steady else None)
 
+    def clean() -> None:
+        if upkeep.queue.redis.set("citewell:cleaning", runner.id, nx=True, ex=900):
+            retention.clean(upkeep, runner.settings.current)
+
     _start("pump", pump.run)
     _repeat("heartbeat", 0.8, heartbeat.beat, heartbeat.renew_permits, heartbeat.refresh_settings)
     _repeat("sweeper", 1, sweep)
-    _repeat(
-        "cleaner",
-        60,
-        lambda: upkeep.call(sweeper.end_stalled),
-        lambda: retention.clean(upkeep, runner.settings.current),
-    )
+    _repeat("cleaner", 30, lambda: upkeep.call(sweeper.end_stalled), clean)
     queues = [steps.QUEUES[steps.INTERACTIVE]] if interactive else list(steps.QUEUES.values())
     consumer = _start("consumer", lambda: _consume(runner, queues, slots))
     gc.freeze()
+    warm(runner.settings.current)
     log.info("Worker started", extra={"fields": {"worker": runner.id, "slots": slots, "queues": queues}})
 
     while not signals and consumer.is_alive():
