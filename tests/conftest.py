@@ -5,11 +5,13 @@ import pytest
 from citewell.settings import load_settings
 from citewell.store.db import Store
 from tests.support import Stack, TestServers, clean_environment, no_search
+from tests.support.servers import put_servers_on_path
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _isolated(tmp_path_factory):
     """No test sees the developer's settings, `.env` or data folder."""
+    put_servers_on_path()
     folder = tmp_path_factory.mktemp("working")
     clean = clean_environment({"CITEWELL_HOME": folder / "home"})
     with pytest.MonkeyPatch.context() as patch:

@@ -8,12 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from citewell.settings import environment
 
 ADMIN_KEY = "admin.key"
 SECRET_KEY = "secret.key"
 SERVER = "server"
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
 def folder() -> Path:
@@ -60,9 +62,14 @@ def server_url() -> str | None:
     return environment().get("CITEWELL_URL") or (announced(folder()) or {}).get("url")
 
 
-def admin_key() -> str | None:
-    """`CITEWELL_API_KEY`, or else the key that the first start made."""
+def given_key() -> str | None:
+    return environment().get("CITEWELL_API_KEY")
+
+
+def admin_key(url: str) -> str | None:
+    """This data folder's admin key, unless the server at `url` is on another machine."""
+    server = announced(folder()) or {}
+    if url != server.get("url") and urlsplit(url).hostname not in LOOPBACK:
+        return None
     path = folder() / ADMIN_KEY
-    return environment().get("CITEWELL_API_KEY") or (
-        path.read_text().strip() if os.access(path, os.R_OK) else None
-    )
+    return server.get("key") or (path.read_text().strip() if os.access(path, os.R_OK) else None)

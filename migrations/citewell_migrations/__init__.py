@@ -4,6 +4,8 @@ from pathlib import Path
 
 import psycopg
 
+from citewell.errors import Conflict
+
 FOLDER = Path(__file__).parent
 _LOCK = 0x63697465
 
@@ -24,8 +26,11 @@ def current(database_url: str) -> str | None:
 def upgrade(database_url: str) -> None:
     """Safe to run at every start, from several processes at once."""
     # Importing Alembic takes longer than the rest of a warm start.
-    if current(database_url) == newest():
+    revision = current(database_url)
+    if revision == newest():
         return
+    if revision and revision > newest():
+        raise Conflict(f"A newer Citewell has upgraded this database (to revision {revision}). Use that one.")
     import sqlalchemy
     from alembic import command, config
 

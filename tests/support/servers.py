@@ -1,13 +1,26 @@
+import functools
 import itertools
+import os
 import shutil
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
 import psycopg
 
 import citewell_migrations
+from citewell_cli.stack import programs
 from citewell_cli.stack.servers import Servers, urls
+
+
+@functools.cache
+def put_servers_on_path():
+    """Where they must be downloaded, that happens once and not for every data folder."""
+    cache = Path(sys.prefix)
+    folders = [programs.postgres(cache), programs.redis(cache).parent]
+    downloaded = [str(folder) for folder in folders if folder.is_relative_to(cache)]
+    os.environ["PATH"] = os.pathsep.join([os.environ["PATH"], *downloaded])
 
 
 class TestServers(Servers):
@@ -16,6 +29,7 @@ class TestServers(Servers):
     __test__ = False
 
     def __init__(self, durable=False):
+        put_servers_on_path()
         options = [] if durable else ["--fsync=off", "--full_page_writes=off"]
         super().__init__(Path(tempfile.mkdtemp(prefix="citewell-")), options, ["--databases", "4096"])
         self._numbers = itertools.count(1)

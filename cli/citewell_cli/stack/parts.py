@@ -3,6 +3,7 @@
 import socket
 from typing import Any
 
+from citewell.errors import Invalid
 from citewell_cli.stack.process import Process, python
 
 
@@ -14,6 +15,14 @@ def local_host(host: str) -> str:
 def local_url(host: str, port: int) -> str:
     host = local_host(host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def check_address(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        reason = (error.strerror or str(error)).split(" (while")[0]
+        raise Invalid(f"Cannot listen on {host}:{port}: {reason}. Choose another --host or --port.") from None
 
 
 def api(host: str, port: int, **options: Any) -> Process:

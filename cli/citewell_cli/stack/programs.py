@@ -19,7 +19,7 @@ _DOWNLOADED_POSTGRES = 17
 _POSTGRES_FOLDERS = ["usr/lib/postgresql/*/bin", "usr/pgsql-*/bin", "opt/homebrew/opt/postgresql@*/bin"]
 
 
-def _major_version(program: Path) -> int:
+def major_version(program: Path) -> int:
     try:
         said = subprocess.run([program, "--version"], capture_output=True, text=True, check=False).stdout
     except OSError:
@@ -43,7 +43,7 @@ def postgres(home: Path, version: int | None = None) -> Path:
     prefix = home / "programs" / f"postgresql-{version or _DOWNLOADED_POSTGRES}"
     if not _is_complete(prefix):
         for program in _installed("postgres", folders=_POSTGRES_FOLDERS):
-            major, folder = _major_version(program), program.resolve().parent
+            major, folder = major_version(program), program.resolve().parent
             if major >= OLDEST_POSTGRES and version in (None, major) and (folder / "initdb").exists():
                 return folder
         _download(prefix, f"postgresql {version or _DOWNLOADED_POSTGRES}.*")
@@ -54,7 +54,7 @@ def redis(home: Path) -> Path:
     prefix = home / "programs" / "valkey"
     if not _is_complete(prefix):
         for program in _installed("valkey-server", "redis-server", folders=[]):
-            if _major_version(program) >= OLDEST_REDIS:
+            if major_version(program) >= OLDEST_REDIS:
                 return program
         _download(prefix, "valkey-server")
     return prefix / "bin" / "valkey-server"

@@ -44,7 +44,11 @@ class Servers:
     """Making one installs the programs and creates the database files, where they are missing."""
 
     def __init__(
-        self, home: Path, postgres_options: Sequence[str] = (), redis_options: Sequence[str] = ()
+        self,
+        home: Path,
+        postgres_options: Sequence[str] = (),
+        redis_options: Sequence[str] = (),
+        new_version: int | None = None,
     ) -> None:
         self.home = home
         self._data = home / "postgres"
@@ -52,7 +56,7 @@ class Servers:
         self._logs = home / "logs"
         self._logs.mkdir(mode=0o700, parents=True, exist_ok=True)
         version = self._data / "PG_VERSION"
-        self.programs = programs.postgres(home, int(version.read_text()) if version.exists() else None)
+        self.programs = programs.postgres(home, int(version.read_text()) if version.exists() else new_version)
         redis = programs.redis(home)
         self._account = account = account_for(self._data, self.programs, redis)
         self._options = {"cwd": "/", "env": {"LC_ALL": "C", "PATH": os.defpath}, **account.options}

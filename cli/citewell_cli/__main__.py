@@ -1,0 +1,3 @@
+from citewell_cli.main import main
+
+main()

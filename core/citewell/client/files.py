@@ -1,0 +1,92 @@
+"""Turns the files and folders that a person names into documents to upload."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import pathspec
+
+from citewell.errors import Invalid
+
+Rules = list[tuple[Path, pathspec.GitIgnoreSpec]]
+
+
+class File(NamedTuple):
+    name: str
+    path: Path
+
+
+def _rules_in(folder: Path) -> Rules:
+    files = [folder / ".git" / "info" / "exclude", folder / ".gitignore"]
+    return [(folder, _read_rules(file)) for file in files if file.is_file()]
+
+
+def _read_rules(file: Path) -> pathspec.GitIgnoreSpec:
+    return pathspec.GitIgnoreSpec.from_lines(file.read_text("utf-8-sig", errors="replace").splitlines())
+
+
+def _ignored(path: Path, rules: Rules) -> bool:
+    for base, spec in reversed(rules):
+        verdict = spec.check_file(path.relative_to(base).as_posix() + "/" * path.is_dir()).include
+        if verdict is not None:
+            return verdict
+    return False
+
+
+def _inherited_rules(root: Path) -> Rules:
+    """What the repository around a folder ignores. Naming an ignored folder asks for it all the same."""
+    top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), None)
+    if top is None:
+        return []
+    personal = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config") / "git" / "ignore"
+    rules = [(top, _read_rules(personal))] if personal.is_file() else []
+    above = [folder for folder in reversed(root.parents) if folder.is_relative_to(top)]
+    rules += [rule for folder in above for rule in _rules_in(folder)]
+    return [] if root != top and _ignored(root, rules) else rules
+
+
+def _entries(folder: Path, rules: Rules) -> Iterator[Path]:
+    rules = rules + _rules_in(folder)
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.is_symlink() or _ignored(path, rules):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir():
+            yield from _entries(path, rules)
+
+
+def walk(folder: Path) -> list[File]:
+    """A folder's files, named from the folder down, without hidden or git-ignored ones.
+
+    Links are left out: one leads either to a file that is listed anyway, or to one that must not be.
+    """
+    root = folder.resolve()
+    return [File(_name(path.relative_to(root)), path) for path in _entries(root, _inherited_rules(root))]
+
+
+def _name(path: Path) -> str:
+    return os.fsencode(path.as_posix()).decode(errors="replace")
+
+
+def gather(paths: Iterable[Path]) -> list[File]:
+    """Files keep their names and folders their layout. No two files get one name, and none comes twice."""
+    found: dict[Path, str] = {}
+    for path in paths:
+        if path.is_dir():
+            if not (inside := walk(path)):
+                raise Invalid(f"{path} holds no files, apart from hidden and git-ignored ones.")
+            top = _name(Path(path.resolve().name))
+            found |= {file.path: f"{top}/{file.name}" for file in inside}
+        elif path.is_file():
+            found.setdefault(path.resolve(), _name(Path(path.name)))
+        else:
+            raise Invalid(f"{path}: no such file or folder.")
+    uses = Counter(found.values())
+    alike = [path for path, name in found.items() if uses[name] > 1]
+    if alike:
+        common = os.path.commonpath(alike)
+        found |= {path: _name(path.relative_to(common)) for path in alike}
+    return [File(name, path) for path, name in found.items()]
