@@ -1,4 +1,4 @@
-"""Jobs put straight into the store, for states that a real run reaches only by chance. All facts are invented."""
+"""Jobs put straight into the store, for states that a real run reaches by chance. The facts are invented."""
 
 from datetime import date
 

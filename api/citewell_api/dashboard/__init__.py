@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter
 
-from citewell_api.dashboard import assets, evidence, job, lists, sharing, sign_in
+from citewell_api.dashboard import assets, evidence, fleet, job, lists, settings, sharing, sign_in
 
 router = APIRouter()
-for _part in (assets, sign_in, lists, job, evidence, sharing):
+for _part in (assets, sign_in, lists, job, evidence, sharing, fleet, settings):
     router.include_router(_part.router)
 router.include_router(sharing.api)
+router.include_router(settings.api)

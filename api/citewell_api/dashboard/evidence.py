@@ -16,7 +16,7 @@ from citewell_api.dashboard.frame import page_router, show, templates
 
 router = page_router()
 
-BESIDE_CHARS = 320
+BESIDE_CHARS = 220
 PAGE_CHARS = 60_000
 
 Offset = Annotated[int, Query(ge=0, lt=2**31)]

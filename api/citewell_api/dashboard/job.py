@@ -7,7 +7,7 @@ from fastapi import Request, Response
 
 from citewell.phrases import describe
 from citewell.schemas.jobs import Status
-from citewell.store import events, jobs, overview, results, shares, steps
+from citewell.store import events, fleet, jobs, overview, results, shares, steps
 from citewell.store.db import Tx
 from citewell.store.paging import part
 from citewell_api import exports
@@ -63,6 +63,7 @@ def _research(tx: Tx, frame: dict[str, Any], language: str) -> dict[str, Any]:
     return {
         "view": "research",
         "sections": activity.by_section(frame["job"], latest),
+        "no_worker": not fleet.workers(tx),
         "latest": next(filter(None, lines), None),
     }
 

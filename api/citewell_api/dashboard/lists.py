@@ -28,7 +28,8 @@ async def start_page(ctx: Ctx, caller: Caller, request: Request) -> Response:
         "ask.html",
         recent=recent.data,
         collections=(await ctx.store.run(collections.listing, caller.owner, limit=200)).data,
-        settings=ctx.settings,
+        has_model=ctx.settings.role("write") is not None,
+        has_search=bool(ctx.settings.search_providers) or "ddgs" not in ctx.settings.web_providers(),
         poll_seconds=_poll_seconds(recent),
     )
 

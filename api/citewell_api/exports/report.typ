@@ -15,13 +15,16 @@
 #show table.cell.where(y: 0): strong
 
 // A word longer than a line, such as an address or a hash, would run off the page.
-#let breakable(words) = words.replace(regex("[!-~]{24}"), long => long.text + "\u{200b}")
+// An empty box lets it break, and is not copied with the text.
+#let breakable(words, style) = {
+  words.replace(regex("[!-~]{24}"), long => long.text + "\u{200b}").split("\u{200b}").map(style).join(box())
+}
 
 #let draw(line) = for run in line {
-  let body = if run.style == "code" { raw(breakable(run.text)) }
+  let body = if run.style == "code" { breakable(run.text, raw) }
     else if run.style == "cite" { super(typographic: false, size: 0.7em, text(accent, run.text)) }
-    else if run.style == "note" { text(soft, size: 0.88em, breakable(run.text)) }
-    else { breakable(run.text) }
+    else if run.style == "note" { text(soft, size: 0.88em, breakable(run.text, text)) }
+    else { breakable(run.text, text) }
   if run.url == none { body } else { link(run.url, body) }
 }
 

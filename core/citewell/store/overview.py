@@ -40,3 +40,35 @@ def page_part(tx: Tx, page_id: str, start: int, end: int) -> Row | None:
         "SELECT substr(text, %s::int, %s::int) AS text, fetched_at FROM pages WHERE id = %s",
         (start + 1, end - start, page_id),
     )
+
+
+def last_hour(tx: Tx) -> list[Row]:
+    """Thirty spans of two minutes, oldest first: steps finished, attempts failed, tokens and cost."""
+    return tx.all(
+        """WITH first AS (SELECT date_bin('2 min', now(), 'epoch') - interval '58 min' AS start)
+           SELECT start, coalesce(steps, 0) AS steps, coalesce(errors, 0) AS errors,
+                  coalesce(tokens, 0) AS tokens, cost
+           FROM (SELECT generate_series(start, now(), '2 min') AS start FROM first) spans
+           LEFT JOIN LATERAL (
+               SELECT count(*) AS steps FROM steps
+               WHERE finished_at >= start AND finished_at < start + '2 min') finished ON true
+           LEFT JOIN LATERAL (
+               SELECT sum(input_tokens + output_tokens) AS tokens, sum(cost) AS cost FROM model_calls
+               WHERE at >= start AND at < start + '2 min') spent ON true
+           LEFT JOIN (
+               SELECT date_bin('2 min', (one->>'at')::timestamptz, 'epoch') AS start, count(*) AS errors
+               FROM steps, jsonb_array_elements(errors) AS one
+               WHERE errors <> '[]' AND changed_at > now() - interval '1 hour' GROUP BY 1) failed USING (start)
+           ORDER BY start"""
+    )
+
+
+def recent_errors(tx: Tx, owner: str) -> list[Row]:
+    """The last hour's commonest failures. A message may name a page, so only the owner's own are given."""
+    return tx.all(
+        """SELECT kind, errors->-1->>'code' AS code, count(*) AS steps, max(changed_at) AS at,
+                  max(errors->-1->>'message') FILTER (WHERE owner = %s) AS message
+           FROM steps WHERE errors <> '[]' AND changed_at > now() - interval '1 hour'
+           GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 10""",
+        (owner,),
+    )

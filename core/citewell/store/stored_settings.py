@@ -21,12 +21,12 @@ from citewell.store.db import Store, Tx
 log = logging.getLogger(__name__)
 
 # These open the private network, see all traffic or start a program: they are for whoever runs the machine.
-_ENVIRONMENT_ONLY = {"CITEWELL_ALLOW_NETWORKS", "CITEWELL_PROXY", "CITEWELL_CHROMIUM"}
+_ENVIRONMENT_ONLY = ("allow_networks", "proxy", "proxy_dns", "no_proxy", "chromium_path")
 FIELDS = {
     field.alias: field
     for group in (ModelSettings, SourceSettings)
-    for field in group.model_fields.values()
-    if field.alias and field.alias not in _ENVIRONMENT_ONLY
+    for name, field in group.model_fields.items()
+    if field.alias and name not in _ENVIRONMENT_ONLY
 }
 """What can be stored, by the variable's name."""
 SECRETS = {name for name, field in FIELDS.items() if "SecretStr" in repr(field.annotation)}
@@ -42,7 +42,7 @@ def masked(value: str) -> str:
 
 def _addresses(secret: str) -> list[str]:
     """The settings that say where a key goes. The first that is set decides."""
-    prefix = secret.removesuffix("_API_KEY")
+    prefix = secret.rpartition("_API_")[0]
     own = [name for name in FIELDS if re.fullmatch(rf"{prefix}_(BASE_|API_)?URL", name)]
     return [*own, "OPENAI_BASE_URL"] if prefix.removeprefix("CITEWELL_").lower() in ROLES else own
 

@@ -1,6 +1,10 @@
 // The forms that do more than send their fields. Each returns the server's answer.
 
-import { lines, send, values } from "./requests.js";
+import { SEPARATORS, lines, send, values } from "./requests.js";
+
+// Workers look for new settings once a second, so a test waits for them.
+const SPREAD_MS = 1500;
+let workersKnow = null;
 
 const attached = new Map();
 
@@ -29,6 +33,37 @@ export const forms = {
   async upload(form) {
     const field = form.querySelector("input");
     await upload([...field.files], form.dataset.collection).finally(() => form.reset());
+  },
+
+  async settings(form, button) {
+    const changes = {};
+    for (const field of form.elements) {
+      if (field.name && !field.disabled && field.value !== field.defaultValue) {
+        // A list may be typed one to a line.
+        changes[field.name] = field.name.endsWith("_BLOCKLIST") ? lines(field.value, SEPARATORS).join(", ") : field.value;
+      }
+      if (field.dataset.clears && field.checked) changes[field.dataset.clears] ??= "";
+    }
+    const output = form.parentElement.querySelector("output");
+    const say = (text, kind) => Object.assign(output, { value: text, className: kind });
+    say("", "");
+    if (Object.keys(changes).length) {
+      await send("PATCH /v1/settings", changes);
+      workersKnow = new Promise((done) => setTimeout(done, SPREAD_MS));
+    }
+    const target = button?.dataset.check;
+    if (!target) return void say(output.dataset.saved, "passed");
+    say(output.dataset.testing, "");
+    await workersKnow;
+    const { ok, detail, hint } = await send("POST /v1/checks", { target }).catch((error) => ({ detail: error.message }));
+    say([ok ? output.dataset.passed : output.dataset.failed, detail, hint].filter(Boolean).join(" "), ok ? "passed" : "failed");
+  },
+
+  async key(form) {
+    const { key } = await send(form.dataset.send, values(form));
+    form.reset();
+    document.querySelector("#new-key").value = key;
+    document.querySelector("#made").showModal();
   },
 
   plan(form) {

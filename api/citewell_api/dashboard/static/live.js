@@ -39,7 +39,9 @@ async function draw() {
   if (!reachable) return;
   if (reply.redirected) return location.reload();
   const fresh = new DOMParser().parseFromString(page, "text/html");
+  const focused = document.activeElement;
   morph(main, fresh.querySelector("main"));
+  if (!focused.isConnected) document.getElementById(focused.id)?.focus({ preventScroll: true });
   document.title = fresh.title;
   listen();
 }

@@ -3,6 +3,8 @@
 /** The few sentences that scripts show, in the page's language. */
 export const words = document.body.dataset;
 
+export const SEPARATORS = /[\s,;，；、]+/;
+
 let fading = null;
 
 export function toast(text) {
@@ -42,7 +44,7 @@ export function values(form) {
     else if (type === "radio") checked && (found[name] = value);
     else if (!value.trim()) continue;
     else if (dataset.type === "lines") found[name] = lines(value);
-    else if (dataset.type === "words") found[name] = lines(value, /[\s,;，；、]+/);
+    else if (dataset.type === "words") found[name] = lines(value, SEPARATORS);
     else if (dataset.type === "json") found[name] = parsed(field);
     else found[name] = type === "number" ? Number(value) : value;
   }

@@ -24,3 +24,8 @@ CREATE TABLE stored_settings (
     sealed jsonb NOT NULL
 );
 INSERT INTO stored_settings VALUES (0, '{}', '{}');
+
+-- For the fleet page's last hour.
+CREATE INDEX ON steps (finished_at) WHERE finished_at IS NOT NULL;
+CREATE INDEX ON steps (changed_at) WHERE errors <> '[]';
+CREATE INDEX ON model_calls (at);
