@@ -10,7 +10,7 @@ local AHEAD = 0.25        -- A paced call is let in this early, so that it start
 local MARGIN = 1.04       -- Calls arrive less evenly than they leave.
 local KEY_REST = 300      -- A key that was set aside is tried again after this.
 local MEMORY = 1800       -- Learned limits are dropped after this long without a refusal.
-local HOST_PATIENCE = 5   -- A host that asks for a longer pause is not waited for.
+local LONG_PAUSE = 5      -- A host that asks for more is not waited for; a provider that does has a rate limit.
 local FIRST_WINDOW = 8    -- A batch starts with this many calls to a provider whose limits are unknown.
 
 local stored = redis.call('GET', KEYS[1])
@@ -35,7 +35,7 @@ end
 local function lane_of(key)
   local lane = state.lanes[key]
     or {used_at = 0, booked = 0, next_start = 0, paused_until = 0, refusals = 0, window = FIRST_WINDOW,
-        spent = {}, accepted = {}}
+        spent = {}}
   state.lanes[key] = lane
   if lane.learned and now - lane.learned.at > MEMORY then lane.learned, lane.window = nil, FIRST_WINDOW end
   return lane
@@ -148,52 +148,74 @@ local function give_back(permit)
   spend(lane_of(permit.key), permit.booked_at, -1, -permit.tokens)
 end
 
--- Learning. A 429 does not say which limit was met. The first is read as concurrency. One that follows a
--- raise undoes that raise, and makes the next smaller and later. Any other is read as a rate.
+-- Learning. A 429 does not say which limit was met. One that follows a raise undoes that raise, and makes the
+-- next smaller and later. Otherwise the first is read as concurrency, and any other as a rate.
+
+-- Requests a minute that the provider took, over the stretch up to the end of this pause that shows the most.
+local function accepted_rate(lane, pause)
+  local requests, best = 0, 0
+  for n = #lane.spent, 1, -1 do
+    requests = requests + lane.spent[n][2]
+    best = math.max(best, 60 * requests / (now + pause - lane.spent[n][1]))
+  end
+  return best
+end
+
+local function begin_learning(lane)
+  lane.learned = lane.learned or {step = {concurrency = 0.2, rate = 0.2}, patience = 0}
+  local learned = lane.learned
+  learned.at, learned.successes, learned.raised, learned.floor = now, 0, nil, nil
+  return learned
+end
 
 local function learn_from_refusal(lane, permit, others, pause)
-  local learned = lane.learned
-  if not learned then
-    lane.learned = {at = now, first = true, concurrency = math.max(1, others), successes = 0, patience = 0, step = 0.2}
-    return
-  end
-  if permit.started_at <= learned.at then
+  local before = lane.learned
+  if before and permit.started_at <= before.at then
     -- The rest of a burst: the calls that are still running show how many were let in.
-    if learned.first then learned.concurrency = math.max(1, math.min(learned.concurrency, others)) end
+    if before.floor then before.concurrency = math.max(before.floor, math.min(before.concurrency, others)) end
     return
   end
-  if learned.raised then
-    learned[learned.raised.limit] = learned.raised.from
-    learned.patience, learned.step = math.min(200, math.max(15, learned.patience * 2)), math.max(0.03, learned.step / 2)
-  elseif lane.refusals == 1 and #lane.accepted > 0 then
-    local seen = 60 * #lane.accepted / math.min(60, now - lane.accepted[1] + pause)
-    learned.rate = learned.rate and learned.rate * 0.85 or seen
+  local raised = before and before.raised
+  local learned, seen = begin_learning(lane), accepted_rate(lane, pause)
+  if raised then
+    learned.patience = math.min(200, math.max(15, learned.patience * 2))
+    learned.step[raised.limit] = math.max(0.03, learned.step[raised.limit] / 2)
   end
-  learned.at, learned.first, learned.raised, learned.successes = now, nil, nil, 0
+  -- We count a call as running for a little longer than the provider does, so the limit may be one too high.
+  local at_limit = others >= 3 and others + 2 >= (learned.concurrency or math.huge)
+  if at_limit and not raised and not learned.trimmed and not learned.rate and pause <= LONG_PAUSE then
+    learned.concurrency, learned.trimmed = learned.concurrency - 1, true
+  elseif seen > 0 and (pause > LONG_PAUSE or (before and not raised and lane.refusals == 1)) then
+    learned.rate = learned.rate and math.max(learned.rate * 0.5, math.min(learned.rate * 0.95, seen * MARGIN)) or seen
+  elseif raised and raised.limit == 'rate' then
+    learned.rate = raised.from
+  elseif raised or not before then
+    learned.floor = raised and math.max(1, raised.from - (learned.rate and 0 or 1)) or 1
+    learned.concurrency = math.max(learned.floor, others)
+  end
 end
 
 local function learn_from_timeout(lane, permit, others)
   if others == 0 or (lane.learned and permit.started_at <= lane.learned.at) then return end
-  local rate = lane.learned and lane.learned.rate
-  lane.learned = {at = now, concurrency = math.ceil(others / 2), rate = rate, successes = 0, patience = 15, step = 0.1}
+  local learned = begin_learning(lane)
+  learned.concurrency, learned.patience = math.ceil(others / 2), math.max(15, learned.patience)
 end
 
 local function learn_from_success(lane, permit, others)
   if others + 1 >= lane.window / 2 then lane.window = lane.window + 1 end
-  table.insert(lane.accepted, permit.started_at)
-  if #lane.accepted > 20 then table.remove(lane.accepted, 1) end
   local learned = lane.learned
-  if not learned or permit.started_at <= math.max(learned.at, learned.raised and learned.raised.at or 0) then return end
+  if not learned or permit.started_at <= (learned.raised or learned).at then return end
   learned.successes = learned.successes + 1
-  if learned.successes < math.max(4, learned.concurrency, learned.raised and 0 or learned.patience) then return end
+  if learned.successes < math.max(4, others, learned.raised and 0 or learned.patience) then return end
+  if learned.raised then
+    learned.step[learned.raised.limit] = math.min(0.2, learned.step[learned.raised.limit] * 1.25)
+  end
   -- Only a limit that held calls back is raised, and one at a time, so that a refusal has one suspect.
-  local limit = learned.full and 'concurrency' or learned.paced and 'rate' or nil
-  if learned.raised then learned.step = math.min(0.2, learned.step * 1.25) end
+  local limit = learned.full and learned.concurrency and 'concurrency' or learned.paced and 'rate' or nil
   learned.raised = limit and {limit = limit, from = learned[limit], at = now}
-  if limit == 'rate' then
-    learned.rate = learned.rate * (1 + learned.step)
-  elseif limit then
-    learned.concurrency = learned.concurrency + math.max(1, math.floor(learned.concurrency * learned.step))
+  if limit then
+    local more = learned[limit] * learned.step[limit]
+    learned[limit] = learned[limit] + (limit == 'rate' and more or math.max(1, math.floor(more)))
   end
   learned.successes, learned.full, learned.paced = 0, nil, nil
 end
@@ -212,7 +234,7 @@ function operations.take()
     give_back(granted)
   end
   local paused = paused_seconds()
-  if service.host and paused > HOST_PATIENCE then return {refused = true, wait = paused} end
+  if service.host and paused > LONG_PAUSE then return {refused = true, wait = paused} end
   local key, wait = choose(request.tokens, request.priority)
   if key and (granted or request.urgent or not has_waiters(request.priority)) then
     if request.urgent then state.urgent_until = nil end
@@ -224,7 +246,7 @@ end
 
 -- Whether the pump has anything to hand out.
 function operations.peek()
-  if service.host and paused_seconds() > HOST_PATIENCE then return {refused = true} end
+  if service.host and paused_seconds() > LONG_PAUSE then return {refused = true} end
   for level in pairs(state.waiters) do state.waiters[level] = now + 2 end
   if (state.urgent_until or 0) > now then return {wait = 0.1} end
   local _, wait = choose(0, state.waiters.p0 and 0 or 1)
@@ -260,7 +282,7 @@ function operations.finish()
   local permit, result = request.permit, request.result
   local lane = lane_of(permit.key)
   redis.call('ZREM', permits(permit.key), permit.id)
-  spend(lane, permit.booked_at, 0, request.tokens - permit.tokens)
+  spend(lane, permit.booked_at, result == 'rate_limited' and -1 or 0, request.tokens - permit.tokens)
   state.calls, state.tokens = state.calls + 1, state.tokens + request.tokens
   if result == 'answered' then
     state.failures, state.served_at, lane.refusals = 0, now, 0
