@@ -6,7 +6,7 @@ from typing import Any
 
 from citewell.errors import CitewellError
 from citewell.schemas.documents import Match
-from citewell.store import collections, documents, pages, retention
+from citewell.store import collections, documents, pages, retention, steps
 from citewell.store.db import Row, Tx
 from citewell.store.pages import StoredPage
 from citewell_worker import knowledge
@@ -19,18 +19,19 @@ from citewell_worker.text.terms import terms
 
 # A step whose document has since been deleted or replaced finds no row, and does nothing.
 _STILL_WANTED = "id = %(document_id)s AND sha256 = %(sha256)s AND status = 'pending'"
-# Files are loaded only when a reader is nearly free, so that a thousand waiting uploads hold no memory.
-_LOADED_AT_ONCE = 4
 
 
-class _Slots(asyncio.Semaphore):
-    def __init__(self) -> None:
-        super().__init__(_LOADED_AT_ONCE)
+def _slots() -> dict[int, asyncio.Semaphore]:
+    """Files are loaded only when a reader is nearly free, so that waiting uploads hold no memory.
+
+    Collections get fewer slots than there are readers, so that filling one holds up no job.
+    """
+    return {steps.INTERACTIVE: asyncio.Semaphore(4), steps.BATCH: asyncio.Semaphore(2)}
 
 
 async def ingest(attempt: Attempt) -> Outcome:
     step = attempt.step
-    async with attempt.shared(_Slots):
+    async with attempt.shared(_slots)[step.priority]:
         upload = await attempt.store.run(_upload, step)
         if upload is None:
             return lambda tx: None
