@@ -7,7 +7,7 @@ RUN python -m venv /opt/citewell \
 
 FROM python:3.11-slim-trixie
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends chromium fonts-noto-cjk postgresql-client tini \
+    && apt-get install -y --no-install-recommends chromium-headless-shell fonts-noto-cjk postgresql-client tini \
     && rm -rf /var/lib/apt/lists/* \
     && groupadd --gid 10001 citewell \
     && useradd --uid 10001 --gid 10001 --create-home --home-dir /var/lib/citewell citewell

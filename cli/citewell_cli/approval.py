@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from typing import Any
 
 import click
@@ -69,7 +70,7 @@ def ask(plan: Plan) -> Plan | None:
     choices = ["yes", "edit", "no"]
     while True:
         click.echo(f"\n{text}\nGo ahead? [{'/'.join(choices)}] ", err=True, nl=False)
-        line = click.get_text_stream("stdin").readline()
+        line = sys.stdin.readline()
         answer = next((choice for choice in choices if choice.startswith(line.strip().lower())), None)
         if not line or answer == "no":
             return None

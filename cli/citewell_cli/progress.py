@@ -86,23 +86,31 @@ def _shown(board: Board, live: bool) -> Iterator[None]:
         yield
 
 
-def _must_be_seen(event: Event) -> bool:
-    """The live table vanishes, but a file or a browser that could not be used stays worth knowing."""
+def _warning(event: Event, said: set[str]) -> str | None:
+    """The live table vanishes, but a file that could not be read, or a missing browser, is worth knowing."""
     if event.type != "source.failed":
-        return False
-    return event.data["url"].startswith("document:") or "playwright install" in (event.data["reason"] or "")
+        return None
+    url, reason = event.data["url"], event.data["reason"] or ""
+    if url.startswith("document:"):
+        return f"Could not read {url.removeprefix('document:')}: {reason}"
+    if "playwright install" in reason and reason not in said:
+        said.add(reason)
+        return reason
+    return None
 
 
-def follow(client: Client, job_id: str, *, quiet: bool = False, after: int = 0) -> Job:
+def follow(client: Client, job_id: str, *, quiet: bool = False) -> Job:
     """Returns the job once it has ended, having asked for approval if it needs that."""
+    said: set[str] = set()
     board, live = Board(), sys.stderr.isatty() and not quiet
-    events = client.watch(job_id, after=after)
+    events = client.watch(job_id)
     while True:
         with _shown(board, live):
             for event in events:
                 board.update(event)
                 words = describe(event) if event.type != "job.ended" else None
-                if words and (_must_be_seen(event) or not (live or quiet)):
+                words = _warning(event, said) or (None if live or quiet else words)
+                if words:
                     print(plain(words), file=sys.stderr, flush=True)
                 if event.type == "job.awaiting_approval":
                     break

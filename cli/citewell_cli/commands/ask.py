@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def command(
     if steering["format"] == "sections" and output:
         raise Invalid("--format sections prints JSON: use > FILE instead of -o.")
     given = options.given({**steering, "urls": urls})
-    topic = JobRequest(topic=click.get_text_stream("stdin").read() if topic == "-" else topic).topic
+    topic = JobRequest(topic=sys.stdin.read() if topic == "-" else topic).topic
 
     with connect() as client:
         from citewell_cli import progress

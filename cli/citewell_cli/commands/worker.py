@@ -19,8 +19,12 @@ def command(concurrency: int | None, interactive: bool, check: bool) -> None:
 
     become_part("CITEWELL_SECRET_KEY")
 
+    from citewell.settings import load_settings
+    from citewell_worker.fetch import chromium
     from citewell_worker.main import main
 
+    if problem := chromium.missing(load_settings()):
+        click.echo(problem, err=True)
     main(interactive=interactive, concurrency=concurrency)
 
 

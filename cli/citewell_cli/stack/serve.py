@@ -11,6 +11,7 @@ from citewell_cli.stack import parts
 from citewell_cli.stack.backend import Backend, fingerprints, make_home
 from citewell_cli.stack.sharing import announce, lock_file, try_lock
 from citewell_cli.stack.supervisor import Supervisor, exit_on_signals
+from citewell_worker.fetch import chromium
 
 
 def serve(host: str, port: int, workers: int) -> None:
@@ -35,6 +36,8 @@ def serve(host: str, port: int, workers: int) -> None:
         click.echo(f"Citewell is serving at {url}")
         click.echo(f"Sign in (works once): {backend.sign_in_link(url)}")
         click.echo(f"Admin key: {'CITEWELL_API_KEY' if data.given_key() else home / data.ADMIN_KEY}")
+        if workers and (problem := chromium.missing(load_settings())):
+            click.echo(problem, err=True)
         with suppress(KeyboardInterrupt):
             supervisor.run()
         click.echo("\nLetting the steps in flight finish. Press Ctrl-C again to stop now.", err=True)

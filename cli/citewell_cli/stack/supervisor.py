@@ -14,7 +14,7 @@ _LONGEST_PAUSE_SECONDS = 15
 
 
 def exit_on_signals() -> None:
-    """The first signal unwinds the main thread. Later ones are ignored, so that its cleaning up can finish."""
+    """The first signal unwinds the main thread. Later ones are ignored, so that it can clean up."""
 
     def leave(*_: object) -> NoReturn:
         for number in (signal.SIGTERM, signal.SIGHUP):

@@ -97,6 +97,15 @@ class Jobs(Documents):
         """The report as a file."""
         return (await self.request("GET", route("jobs", job_id, "report"), params={"format": format})).content
 
+    async def share(self, job_id: str) -> str:
+        """A link that shows anyone the report and its quoted passages."""
+        return str(
+            (await self.request("POST", route("jobs", job_id, "share"), repeatable=True)).json()["url"]
+        )
+
+    async def unshare(self, job_id: str) -> None:
+        await self.request("DELETE", route("jobs", job_id, "share"), repeatable=True)
+
     async def sections(self, job_id: str, *, raw_content: bool = False) -> Research:
         """What the job found, by section, without prose."""
         params = {"format": "sections", "raw_content": raw_content}

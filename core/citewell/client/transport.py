@@ -117,7 +117,7 @@ class Transport:
         raise refusal(response)
 
     async def _pause(self, error: Exception, since: float | None, may_retry: bool = True) -> float:
-        """Waits before another try and returns when the trouble began, or raises if it has lasted too long."""
+        """Waits before another try and returns when the trouble began, or raises if that is too long ago."""
         since = since or time.monotonic()
         waited = time.monotonic() - since
         if may_retry and self._has_answered and waited < self._reconnect_seconds:

@@ -1,0 +1,48 @@
+import subprocess
+import sys
+import tomllib
+import zipfile
+
+import yaml
+from packaging.utils import canonicalize_name
+
+from citewell_cli.main import cli
+from tests.support import ROOT, pins
+
+
+def test_the_wheel_holds_every_file_of_every_package(tmp_path):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    build = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["hatch"]["build"]
+    assert packed == {
+        path.relative_to((ROOT / package).parent).as_posix()
+        for package in build["targets"]["wheel"]["packages"]
+        for path in (ROOT / package).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    assert {".sql", ".lua", ".html", ".js", ".css", ".typed"} <= {name[name.rfind(".") :] for name in packed}
+
+
+def test_every_dependency_is_pinned():
+    pinned = dict(line.split("==") for line in (ROOT / "constraints.txt").read_text().splitlines()[1:])
+    for wanted in pins.declared():
+        name = canonicalize_name(wanted.name)
+        assert name in pinned and pinned[name] in wanted.specifier, (
+            f"{name}: run `python -m tests.support.pins`"
+        )
+
+
+def test_the_deployment_files_run_commands_that_exist():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"].values()
+    commands = [service["command"] for service in services if "build" in service]
+    for path in (ROOT / "deploy" / "kubernetes").glob("*.yaml"):
+        for resource in yaml.safe_load_all(path.read_text()):
+            pod = resource.get("spec", {}).get("template", {}).get("spec", {})
+            containers = pod.get("containers", []) + pod.get("initContainers", [])
+            commands += [container["args"] for container in containers if "args" in container]
+    assert {command[0] for command in commands} == {"api", "worker", "migrate"}
+    for name, *arguments in commands:
+        cli.get_command(None, name).make_context(name, arguments)
