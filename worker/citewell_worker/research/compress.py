@@ -1,0 +1,153 @@
+"""Compress: from the pages to the passages worth keeping for a section."""
+
+import re
+
+from citewell.store.db import as_json
+from citewell_worker.engine.contract import Attempt, Outcome
+from citewell_worker.research import asking, flow
+from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
+from citewell_worker.research.library import Item, Library, in_reading_order, in_turn, rank
+from citewell_worker.research.run import Run, Snapshot
+from citewell_worker.research.state import OPENING, Section, State
+
+TOKENS_A_QUESTION = 2000
+_TOKENS_FOR_EVERYTHING = 12_000
+_FLOOR = 0.2
+"""Passages that score less than this share of the best are noise."""
+_SURE = 2
+"""BM25's best for each question stay whatever the model picks, so that a weak one cannot lose them."""
+_FEW_DOCUMENTS = 12
+_ABOUT_THE_DOCUMENTS = re.compile(
+    r"summar|compar|synthes|overview|these|th(is|e) (doc|file|note)|总结|總結|概括|比较|比較|这|這"
+)
+
+
+async def compress(attempt: Attempt) -> Outcome:
+    job = await asking.load(attempt)
+    state, section = job.state, job.state.section(attempt.step.input["section"])
+    library = await Library.open(attempt, state)
+    judged = {*section.judged, *((span.page_id, span.start) for span in section.findings)}
+    unjudged = [item for item in library.items if item.span[:2] not in judged]
+    queries = queries_of(state, section)
+    ranked = rank(unjudged, queries, floor=_FLOOR)
+    asker = await Asker.of(attempt, job, "compress")
+    uses_model = state.options.depth != "quick" and section.id != OPENING and state.hurry == "no"
+    shown: list[Item] = []
+    if whole := await _given_whole(attempt, job, library):
+        kept = library.fit(
+            [*ranked[:_SURE], *whole, *ranked], sum(item.tokens for item in whole) + _budget(job, section)
+        )
+    else:
+        candidates = [*ranked[:_SURE], *_from_each_document(state, library, ranked), *ranked]
+        if uses_model and asker.room:
+            shown, kept = await _judge(asker, section, library, candidates)
+            kept = [*ranked[: _SURE * len(queries)], *kept, *_from_each_document(state, library, ranked)]
+            kept = library.fit(_with_blocks(state, library, kept), _TOKENS_FOR_EVERYTHING)
+        else:
+            kept = library.fit(_with_blocks(state, library, candidates), _budget(job, section))
+
+    def change(run: Run) -> None:
+        mine = run.state.section(section.id)
+        if uses_model:
+            asker.settle(run, mine)
+        new = [item for item in kept if item.span not in mine.findings]
+        mine.judged += [item.span[:2] for item in shown]
+        _keep(run, mine, library, new)
+        may_go_on = mine.id != OPENING and run.state.hurry == "no" and bool(run.state.chains or mine.judged)
+        has_news = bool(new) or mine.round == 1
+        evaluates = may_go_on and has_news and mine.round < run.limits.max_rounds and asker.room and not whole
+        mine.go("evaluate" if evaluates else "write")
+
+    return flow.outcome(attempt.step, change)
+
+
+def queries_of(state: State, section: Section) -> list[str]:
+    """One for each open question. The search queries add its words in the pages' own languages."""
+    if section.id == OPENING:
+        # The topic alone finds nothing in pages of another language, so the sections' queries follow it.
+        others = " ".join(query for other in state.body for query in other.queries[:2])
+        is_foreign = state.language != "en" or state.earlier or state.options.history
+        return [state.topic, f"{state.topic} {others}"] if is_foreign and others else [state.topic]
+    recent = " ".join(section.queries[-3:])
+    return [f"{question} {recent}" for question in section.open_questions or section.questions]
+
+
+def _budget(job: Snapshot, section: Section) -> int:
+    if job.state.scope == "complete" and section.id != OPENING:
+        return _TOKENS_FOR_EVERYTHING
+    words = job.limits.words // max(1, len(job.state.body)) if section.id != OPENING else 0
+    # Later rounds look for one thing, among fewer new pages.
+    questions = len(section.open_questions) if section.round <= 1 else 1
+    return max(int(TOKENS_A_QUESTION * max(1, questions) ** 0.5), 3 * words)
+
+
+async def _given_whole(attempt: Attempt, job: Snapshot, library: Library) -> list[Item]:
+    """The user's own files and pages, if the writer has room for all of them."""
+    given = [item for item in library.items if library.sources[item.span.page_id].given]
+    if not given:
+        return []
+    writer = await Asker.of(attempt, job, "write")
+    return (
+        given if sum(item.tokens for item in given) <= min(writer.room // 2, _TOKENS_FOR_EVERYTHING) else []
+    )
+
+
+def _from_each_document(state: State, library: Library, ranked: list[Item]) -> list[Item]:
+    """The best passage of each of a few given files, so that "compare these two" sees both."""
+    given = [book for page_id, book in library.books.items() if library.sources[page_id].given]
+    if len(given) > _FEW_DOCUMENTS:
+        return []
+    # A request about the files themselves shares no words with them.
+    takes_openings = _ABOUT_THE_DOCUMENTS.search(state.topic.lower())
+    per_page = [
+        [item for item in ranked if item.span.page_id == book.page.id][:1]
+        + (book.items[:3] if takes_openings else [])
+        for book in given
+    ]
+    return in_turn(per_page)
+
+
+def _with_blocks(state: State, library: Library, items: list[Item]) -> list[Item]:
+    """For a list of everything, a table or list is kept whole."""
+    if state.scope != "complete":
+        return items
+    return [part for item in items[:200] for part in library.whole_block(item)]
+
+
+async def _judge(
+    asker: Asker, section: Section, library: Library, candidates: list[Item]
+) -> tuple[list[Item], list[Item]]:
+    state = asker.job.state
+    values = {
+        "topic": clip(state.topic, 150),
+        "questions": clip("\n".join(f"- {question}" for question in section.open_questions), 300),
+    }
+    space = asker.space("compress", 200, **values, passages="")
+    shown = in_reading_order(library.fit(candidates, min(space, _budget(asker.job, section))))
+    if not shown:
+        return [], []
+    reply = await asker.ask(
+        "compress", 200, shape(keep=NUMBERS), about=shown, **values, passages=library.show(shown)
+    )
+    assert reply.data
+    return shown, asking.numbered(reply.data["keep"], shown)
+
+
+def _keep(run: Run, section: Section, library: Library, items: list[Item]) -> None:
+    spans = [item.span for item in items]
+    section.findings += spans
+    if spans:
+        run.tx.execute(
+            """INSERT INTO findings (job_id, section, round, page_id, start, "end")
+               SELECT %s, %s, %s, span->>0, (span->1)::integer, (span->2)::integer
+               FROM jsonb_array_elements(%s) AS span""",
+            (run.job_id, section.id, section.round, as_json([list(span) for span in spans])),
+        )
+    samples = [
+        {"title": source.title, "url": source.url, "text": item.text[:240]}
+        for item in items[:3]
+        for source in [library.sources[item.span.page_id]]
+    ]
+    run.emit(
+        "findings.kept", section=section.id or None, round=section.round, count=len(items), samples=samples
+    )

@@ -1,0 +1,67 @@
+"""Passages shown as they stand, where no model wrote or nothing that it wrote survived."""
+
+import re
+from collections.abc import Iterator
+
+from citewell_worker.research.library import Library
+from citewell_worker.research.state import Draft, Span
+
+_LINE = re.compile(r"\S(?:[^\n]*\S)?")
+_RULE = re.compile(r"[-|: ]+")
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~).*$", re.MULTILINE)
+
+
+def drafts(library: Library, spans: list[Span]) -> list[Draft]:
+    """Each keeps its form: rows as a table, code as code, the rest as a quotation."""
+    found: list[Draft] = []
+    for block, item in enumerate(library.resolve(spans)):
+        text = library.books[item.span.page_id].page.text
+        header = _cells(item.table_header)
+        for span, is_code in _around_fences(text, item.span):
+            if is_code:
+                found.append(_draft(library, span, block, kind="code"))
+                continue
+            lines = [Span(span.page_id, *line.span()) for line in _LINE.finditer(text, span.start, span.end)]
+            rows = [line for line in lines if text[line.start] == "|"]
+            if prose := [line for line in lines if not rows or line.start < rows[0].start]:
+                found.append(_draft(library, span._replace(end=prose[-1].end), block, kind="quote"))
+            for row in (row for row in rows if not _RULE.fullmatch(library.text(row))):
+                cells = _cells(library.text(row))
+                if header:
+                    cells = (cells + [""] * len(header))[: len(header)]
+                    found.append(_draft(library, row, block, kind="table", header=header, cells=cells))
+                header = header or cells
+    return [draft for draft in found if any(map(str.isalnum, draft.text))]
+
+
+def _draft(library: Library, span: Span, block: int, **form: object) -> Draft:
+    fields = {
+        "text": library.text(span),
+        "cites": [span],
+        "block": block,
+        "verdict": "kept",
+        "verbatim": True,
+    }
+    return Draft.model_validate(fields | form)
+
+
+def _cells(row: str) -> list[str]:
+    return (
+        [cell.strip().replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))]
+        if row
+        else []
+    )
+
+
+def _around_fences(text: str, span: Span) -> Iterator[tuple[Span, bool]]:
+    is_code = len(_FENCE.findall(text, 0, span.start)) % 2 == 1
+    start = span.start
+    for stop, after in [
+        *(fence.span() for fence in _FENCE.finditer(text, span.start, span.end)),
+        (span.end, 0),
+    ]:
+        part = text[start:stop]
+        if body := part.strip():
+            first = start + part.index(body)
+            yield Span(span.page_id, first, first + len(body)), is_code
+        start, is_code = after, not is_code

@@ -1,0 +1,96 @@
+"""The first half of verification: what code can tell of a claim, before any model is asked."""
+
+import re
+from collections.abc import Sequence
+
+from citewell_worker.research.grounding.check import Check, adds_fact, best_support, check, tighten
+from citewell_worker.research.library import Item, Library
+from citewell_worker.research.state import Draft, Span, State
+from citewell_worker.text.terms import to_script
+
+MOST_CITED = 8
+
+
+class Examiner:
+    """`pool` holds the passages that a badly cited claim may be given instead."""
+
+    def __init__(self, state: State, library: Library, pool: Sequence[Item], title: str = "") -> None:
+        self.language, self.library, self.pool = state.language, library, pool
+        self.context = f"{state.topic}\n{title}"
+
+    def examine(self, draft: Draft) -> Draft:
+        """Fails the claim, keeps it as verbatim, or leaves it for the judge."""
+        if draft.kind == "code":
+            return self._code(draft)
+        self._keep_script(draft)
+        cited = self.library.resolve(draft.cites)[:MOST_CITED]
+        result = self._check(draft, cited) if cited else None
+        if not result or result.problem or (result.strict is False and not draft.inference):
+            cited, result = self._recite(draft, cited, result)
+        if not result:
+            return _failed(draft, "No passage supports it.")
+        if result.problem:
+            return _failed(draft, result.problem)
+        draft.inference &= not result.verbatim
+        # Reasoning that brings in a new fact is judged as the fact that it states.
+        draft.inference = draft.inference and not adds_fact(draft.text, self._evidence(cited), self.context)
+        draft.cites = [self.narrow(draft.text, item) for item in cited]
+        draft.verbatim, draft.strict, draft.doubts = (
+            result.verbatim,
+            result.strict,
+            list(result.unmatched_names),
+        )
+        draft.verdict = "kept" if result.verbatim else "unjudged"
+        return draft
+
+    def narrow(self, text: str, item: Item) -> Span:
+        start, end = tighten(text, item.text)
+        return Span(item.span.page_id, item.span.start + start, item.span.start + end)
+
+    def nearest(self, text: str) -> list[Item]:
+        return [self.pool[place] for place in best_support(text, self._evidence(self.pool))]
+
+    def _evidence(self, items: Sequence[Item]) -> list[str]:
+        return [self.library.evidence(item) for item in items]
+
+    def _check(self, draft: Draft, items: Sequence[Item]) -> Check:
+        return check(draft.text, self._evidence(items), context=self.context)
+
+    def _recite(
+        self, draft: Draft, cited: list[Item], result: Check | None
+    ) -> tuple[list[Item], Check | None]:
+        nearest = self.nearest(draft.text)
+        tries = [nearest[:1], nearest, list(dict.fromkeys([*cited, *nearest]))] if nearest else []
+        checked = [(items, self._check(draft, items)) for items in tries]
+        for items, other in checked:
+            if other.strict and not other.problem:
+                return items, other
+        if result and not result.problem:
+            return cited, result
+        sound = [(items, other) for items, other in reversed(checked) if not other.problem]
+        return sound[0] if sound else (cited, result) if result or not checked else checked[-1]
+
+    def _keep_script(self, draft: Draft) -> None:
+        """Models drift into the script of their sources. Quotations and code stay as written."""
+
+        def convert(text: str) -> str:
+            parts = re.split(r"(`[^`]*`|“[^”]*”|「[^」]*」|\"[^\"]*\")", text)
+            parts[::2] = [to_script(part, self.language) for part in parts[::2]]
+            return "".join(parts)
+
+        if self.language.startswith("zh"):
+            draft.text, draft.header = convert(draft.text), [*map(convert, draft.header)]
+            draft.cells = draft.cells and [*map(convert, draft.cells)]
+
+    def _code(self, draft: Draft) -> Draft:
+        pattern = re.compile(r"\s+".join(map(re.escape, draft.text.split())))
+        for page_id in dict.fromkeys(item.span.page_id for item in self.pool):
+            if found := pattern.search(self.library.books[page_id].page.text):
+                draft.cites, draft.verbatim, draft.verdict = [Span(page_id, *found.span())], True, "kept"
+                return draft
+        return _failed(draft, "The code is not in the sources as written.")
+
+
+def _failed(draft: Draft, reason: str) -> Draft:
+    draft.verdict, draft.reason = "failed", reason
+    return draft
