@@ -1,39 +1,46 @@
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+import warnings
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 from typing import Any
 
-import psycopg
 from fastapi import FastAPI
+from pydantic.warnings import UnsupportedFieldAttributeWarning
+from starlette.routing import Route
 
-from citewell.errors import CitewellError
-from citewell_api import batches, collections, dashboard, health, jobs, keys, openai, problems, tools
+from citewell_api import batches, collections, dashboard, health, jobs, keys, metrics, openai, problems, tools
 from citewell_api.context import Context
 from citewell_api.description import describe
 from citewell_api.gate import Gate
+from citewell_api.mcp import Endpoint
 
 log = logging.getLogger(__name__)
 
-FEATURES = (health, jobs, keys, batches, collections, tools, openai, dashboard)
+FEATURES = (health, jobs, keys, batches, collections, tools, openai, metrics, dashboard)
 
 
-async def _refresh_settings(context: Context) -> None:
+# FastAPI silences this for body models, but not for ours, which are built on first use.
+warnings.filterwarnings("ignore", "The 'alias' attribute", UnsupportedFieldAttributeWarning)
+
+
+async def _every_second(chore: Callable[[], Awaitable[None]]) -> None:
     while True:
         try:
-            await asyncio.to_thread(context.live.refresh)
-        except (psycopg.Error, CitewellError) as error:
-            log.warning("The stored settings could not be read: %s", problems.explained(error).message)
+            await chore()
+        except Exception:
+            log.exception("A background chore failed, and will run again")
         await asyncio.sleep(1)
 
 
 @asynccontextmanager
 async def _lifespan(app: "App") -> AsyncIterator[None]:
-    context = app.state.ctx
+    ctx = app.state.ctx
+    chores = (ctx.hub.listen, ctx.hub.poll, lambda: asyncio.to_thread(ctx.live.refresh))
     async with asyncio.TaskGroup() as group:
-        chores = (context.hub.listen(), context.hub.poll(), _refresh_settings(context))
-        tasks = [group.create_task(chore) for chore in chores]
+        tasks = [group.create_task(_every_second(chore)) for chore in chores]
+        tasks.append(group.create_task(app.mcp.run()))
         yield
         for task in tasks:
             task.cancel()
@@ -55,6 +62,8 @@ class App(FastAPI):
         self.state.ctx = context
         problems.install(self)
         self.add_middleware(Gate)
+        self.mcp = Endpoint(context)
+        self.router.routes.append(Route("/mcp", self.mcp))
         for feature in FEATURES:
             self.include_router(feature.router)
 

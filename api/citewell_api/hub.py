@@ -1,9 +1,8 @@
 """Wakes this process's watchers: one Redis subscription, with a slow poll in case a wake-up is lost."""
 
 import asyncio
-import logging
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 import psycopg
@@ -14,9 +13,6 @@ from citewell.schemas.common import Event
 from citewell.store import events
 from citewell.store.db import Store, Tx
 
-log = logging.getLogger(__name__)
-
-POLL_SECONDS = 1
 READ_LIMIT = 500
 TABLES = {"job": "jobs", "batch": "batches"}
 
@@ -119,30 +115,22 @@ class Hub:
         return await asyncio.shield(reads[after])
 
     async def listen(self) -> None:
-        while True:
-            try:
-                client = redis.asyncio.Redis.from_url(
-                    self.store.queue.url, socket_connect_timeout=2, socket_timeout=None, socket_keepalive=True
-                )
-                async with client, client.pubsub(ignore_subscribe_messages=True) as subscription:
-                    await subscription.subscribe(self.store.queue.channel)
-                    async for message in subscription.listen():
-                        for watched_id in message["data"].decode().split():
-                            if watch := self._watches.get(watched_id):
-                                watch.wake()
-            except (redis.RedisError, OSError):
-                await asyncio.sleep(POLL_SECONDS)
+        """Passes wake-ups on until Redis goes away."""
+        queue = self.store.queue
+        client = redis.asyncio.Redis.from_url(queue.url, socket_connect_timeout=2, socket_timeout=None)
+        with suppress(redis.RedisError, OSError):
+            async with client, client.pubsub(ignore_subscribe_messages=True) as subscription:
+                await subscription.subscribe(queue.channel)
+                async for message in subscription.listen():
+                    for watched_id in message["data"].decode().split():
+                        if watch := self._watches.get(watched_id):
+                            watch.wake()
 
     async def poll(self) -> None:
-        """One query covers every watched stream."""
-        while True:
-            await asyncio.sleep(POLL_SECONDS)
-            watches = dict(self._watches)
-            try:
-                seqs = await self.store.run(_last_seqs, list(watches)) if watches else {}
-            except psycopg.Error:
-                log.warning("Postgres is unreachable; watchers wait for it")
-                continue
+        """Wakes whoever may have missed a change. One query covers every watched stream."""
+        watches = dict(self._watches)
+        with suppress(psycopg.OperationalError):
+            seqs = await self.store.run(_last_seqs, list(watches)) if watches else {}
             for watched_id, watch in watches.items():
                 if watched_id not in seqs or seqs[watched_id] != watch.polled_seq:
                     watch.polled_seq = seqs.get(watched_id)

@@ -44,7 +44,8 @@ def current(tx: Tx, owner: str, exchange_id: str) -> Answer:
     if exchange.reply:
         return Answer(Status.COMPLETED, exchange.reply.text, usage=exchange.reply.usage)
     if not exchange.job_id:
-        error = tx.value("SELECT error->>'message' FROM steps WHERE id = %s", (exchange.step_id,))
+        step = tx.first("SELECT error->>'message' AS error FROM steps WHERE id = %s", (exchange.step_id,))
+        error = step["error"] if step else "The model gave no reply."
         return failure(CitewellError(error), language) if error else Answer(Status.RUNNING)
 
     job = jobs.get(tx, owner, exchange.job_id)

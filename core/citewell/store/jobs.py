@@ -175,7 +175,5 @@ def delete(tx: Tx, owner: str, job_id: str) -> None:
     if owned(tx, owner, job_id, "batch_id", lock=True)["batch_id"]:
         raise Conflict("This job belongs to a batch: cancel it, or delete the batch.")
     lifecycle.end(tx, job_id, Status.CANCELLED)
-    read = tx.all("SELECT page_id FROM sources WHERE job_id = %s AND page_id IS NOT NULL", (job_id,))
-    tx.execute("DELETE FROM jobs WHERE id = %s", (job_id,))
-    retention.drop_orphans(tx, [row["page_id"] for row in read])
+    retention.delete_jobs(tx, [job_id])
     tx.wake_ups.add(job_id)
