@@ -56,33 +56,36 @@ async def ingest(attempt: Attempt) -> Outcome:
 
 
 async def search(attempt: Attempt) -> Outcome:
-    request = attempt.step.input
+    step = attempt.step
 
-    def load(tx: Tx) -> list[StoredPage]:
-        ids = knowledge.search(
-            tx, attempt.step.owner, [request["collection"]], request["query"], request["limit"]
-        )
-        return sorted(pages.load(tx, ids), key=lambda page: ids.index(page.id))
+    def find(tx: Tx) -> list[Match]:
+        query, names = step.input["query"], [step.input["collection"]]
+        best = knowledge.best_chunks(tx, step.owner, names, query, step.input["limit"])
+        # One page at a time, as each may be a whole book.
+        return [_match(pages.load(tx, [page_id])[0], chunk, query) for page_id, chunk in best.items()]
 
-    found, wanted = await attempt.store.run(load), terms(request["query"])
-    matches = [await asyncio.to_thread(_match, page, wanted) for page in found]
+    matches = await attempt.store.run(find)
     return lambda tx: {"data": [match.model_dump() for match in matches]}
 
 
-def _match(page: StoredPage, wanted: list[str]) -> Match:
-    passages = split(page.text)
-    scores = Index([terms(f"{one.heading}\n{page.text[one.start : one.end]}") for one in passages]).scores(
-        wanted
+def _match(page: StoredPage, chunk: int, query: str) -> Match:
+    """Picks the best passage in and around the best chunk, whose own ends may cut a sentence."""
+    spans = list(knowledge.stretches(page.text))[max(chunk - 1, 0) : chunk + 2]
+    offset = spans[0][0]
+    text = page.text[offset : spans[-1][1]]
+    passages = split(text) or [Passage(0, 0)]
+    scores = Index([terms(f"{one.heading}\n{text[one.start : one.end]}") for one in passages]).scores(
+        terms(query)
     )
-    best = passages[scores.index(max(scores))] if passages else Passage(0, 0)
+    best = passages[scores.index(max(scores))]
     return Match(
         name=page.url.removeprefix("document:"),
         title=page.title,
         page_id=page.id,
-        start=best.start,
-        end=best.end,
-        text=page.text[best.start : best.end],
-        pdf_page=page_number(page.page_starts, best.start),
+        start=offset + best.start,
+        end=offset + best.end,
+        text=text[best.start : best.end],
+        pdf_page=page_number(page.page_starts, offset + best.start),
     )
 
 

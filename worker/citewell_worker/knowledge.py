@@ -43,8 +43,8 @@ class Chunk:
 def chunks(collection_id: int, label: str, text: str) -> list[Chunk]:
     """Prepare a document for `index`. Each chunk is also found by `label`, the name and title."""
     found, common = [], terms(label)
-    for stretch in _stretches(text):
-        counts = Counter(common + terms(stretch))
+    for start, end in stretches(text):
+        counts = Counter(common + terms(text[start:end]))
         by_key = {_key(collection_id, term): count for term, count in counts.items()}
         keys = sorted(by_key)
         prominent = [~key for key in keys if by_key[key] >= _PROMINENT]
@@ -62,6 +62,11 @@ def index(tx: Tx, document_number: int, prepared: Sequence[Chunk]) -> None:
 
 def search(tx: Tx, owner: str, collections: Sequence[str], query: str, limit: int) -> list[str]:
     """Return the page ids of the best documents, best first. The pages stay until the transaction ends."""
+    return list(best_chunks(tx, owner, collections, query, limit))
+
+
+def best_chunks(tx: Tx, owner: str, collections: Sequence[str], query: str, limit: int) -> dict[str, int]:
+    """As `search`, with the position of each page's best chunk among its `stretches`."""
     collection_ids = list(stored_collections.ids(tx, owner, collections).values())
     wanted = list(dict.fromkeys(terms(query)))[:_MOST_QUERY_TERMS]
     totals = tx.all(
@@ -69,11 +74,11 @@ def search(tx: Tx, owner: str, collections: Sequence[str], query: str, limit: in
         (collection_ids,),
     )[0]
     if not wanted or not totals["terms"]:
-        return []
+        return {}
     keys = {collection_id: [_key(collection_id, term) for term in wanted] for collection_id in collection_ids}
     candidates, holding = _candidates(tx, keys, totals["chunks"], max(_CANDIDATES, 3 * limit))
     rows = tx.connection.execute(
-        """SELECT d.page_id, d.collection_id, c.length, c.counts
+        """SELECT d.page_id, d.collection_id, position, c.length, c.counts
            FROM unnest(%s::bigint[], %s::smallint[]) AS wanted (document, position)
            JOIN chunks c USING (document, position) JOIN documents d ON d.number = c.document
            WHERE d.collection_id = ANY(%s)""",
@@ -86,15 +91,15 @@ def search(tx: Tx, owner: str, collections: Sequence[str], query: str, limit: in
             # A common term had little say in the choice of candidates, so they are a fair sample for it.
             holding[n] = max(known, totals["chunks"] * sum(found[n] > 0 for found in counts) // len(rows))
     weights = [idf(known, totals["chunks"]) for known in holding]
-    scores: dict[str, float] = {}
+    scores: dict[str, tuple[float, int]] = {}
     for row, found in zip(rows, counts, strict=True):
         norm = length_norm(row["length"], totals["terms"] / totals["chunks"])
         score = sum(weight * count / (count + norm) for weight, count in zip(weights, found, strict=True))
-        scores[row["page_id"]] = max(score, scores.get(row["page_id"], 0))
+        scores[row["page_id"]] = max((score, row["position"]), scores.get(row["page_id"], (0, 0)))
     best = heapq.nlargest(limit, sorted(scores), key=scores.__getitem__)
     # A page that is locked is being deleted.
     kept = tx.all("SELECT id FROM pages WHERE id = ANY(%s) FOR KEY SHARE SKIP LOCKED", (best,))
-    return sorted((row["id"] for row in kept), key=best.index)
+    return {page_id: scores[page_id][1] for page_id in sorted((row["id"] for row in kept), key=best.index)}
 
 
 def names(tx: Tx, owner: str, collections: Sequence[str], limit: int) -> list[str]:
@@ -153,11 +158,12 @@ def _key(collection_id: int, term: str) -> int:
     return zlib.crc32(f"{collection_id} {term}".encode()) >> 1
 
 
-def _stretches(text: str) -> Iterator[str]:
+def stretches(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the span of each chunk."""
     size = len(text) // min(count_tokens(text) // _CHUNK_TOKENS + 1, _MOST_CHUNKS) + 1
     start = 0
     while start < len(text):
         found = _BREAK.search(text, start + size, start + size + 100)
         end = found.end() if found else start + size
-        yield text[start:end]
+        yield start, min(end, len(text))
         start = end

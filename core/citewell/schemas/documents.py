@@ -18,6 +18,8 @@ DocumentStatus = Literal["pending", "ready", "failed"]
 
 def document_name(name: str) -> str:
     """A file's name as it is stored: one line, and the same from macOS as from elsewhere."""
+    # Forms send a file name's quotation marks and line breaks percent-encoded.
+    name = re.sub("%0[9AD]", " ", name.replace("%22", '"'))
     return unicodedata.normalize("NFC", re.sub("[\x00-\x1f\x7f-\x9f\ud800-\udfff]", " ", name)).strip()
 
 
