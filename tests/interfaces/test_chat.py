@@ -158,7 +158,8 @@ def test_a_deep_job_shows_its_plan_and_waits_for_a_yes(client, jobs):
 def test_attachments_are_read_and_kept_off_the_web(client, jobs, world):
     note = "The launch of the project Kestrel is planned for 14 March, in the Lisbon office."
     question = "When is the launch of Kestrel planned?"
-    wrapped = f'### Task:\nRespond to the user query\n<context>\n<source id="1">{note}</source>\n</context>\n{question}'
+    context = f'<context>\n<source id="1">{note}</source>\n</context>'
+    wrapped = f"### Task:\nRespond to the user query\n{context}\n{question}"
     file = {
         "filename": "note.txt",
         "file_data": f"data:text/plain;base64,{base64.b64encode(note.encode()).decode()}",
