@@ -1,4 +1,4 @@
-"""Prometheus metrics. They are read from Postgres and Redis, so any API process speaks for the whole fleet."""
+"""Prometheus metrics. They come from Postgres and Redis, so any API process speaks for the whole fleet."""
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING

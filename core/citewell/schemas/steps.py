@@ -8,6 +8,7 @@ State = Literal["delayed", "ready", "waiting", "held", "running", "done", "faile
 
 class AttemptError(Problem):
     attempt: int
+    started_at: datetime
     at: datetime
 
 

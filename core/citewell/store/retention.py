@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from citewell.settings import Settings
+from citewell.store import cache
 from citewell.store.db import Store, Tx
 
 _AT_ONCE = 200
@@ -43,15 +44,10 @@ def _old_jobs(tx: Tx, days: float) -> int:
     return delete_jobs(tx, old)
 
 
-def _expired(tx: Tx) -> int:
-    steps = tx.execute(
+def _old_steps(tx: Tx) -> int:
+    return tx.execute(
         f"""DELETE FROM steps WHERE id = ANY(ARRAY(
                 SELECT id FROM steps WHERE job_id IS NULL AND finished_at < {_A_WHILE_AGO} LIMIT 5000))"""
-    )
-    return steps + tx.execute(
-        f"""DELETE FROM cache WHERE key = ANY(ARRAY(
-                SELECT key FROM cache WHERE expires_at < {_A_WHILE_AGO} AND held_until < {_A_WHILE_AGO}
-                LIMIT 5000 FOR UPDATE SKIP LOCKED))"""
     )
 
 
@@ -66,7 +62,7 @@ def clean(store: Store, settings: Settings) -> None:
     """Works in small transactions, and is safe to run from several processes at once."""
     while settings.retention_days and store.call(_old_jobs, settings.retention_days):
         pass
-    while store.call(_expired):
+    while store.call(_old_steps) + len(store.call(cache.prune)):
         pass
     orphans = store.call(_orphans)
     for start in range(0, len(orphans), _AT_ONCE):

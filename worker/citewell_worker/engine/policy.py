@@ -76,9 +76,10 @@ def _retry(error: CitewellError, attempt: RunningAttempt, kind: Kind) -> Ending 
 def _hold(error: CitewellError, attempt: RunningAttempt) -> Ending | None:
     """What would fail every topic of a batch pauses the batch instead."""
     trouble, claim = attempt.trouble, attempt.claim
+    needs_operator = isinstance(error, KeyRejected) or error.code == "bad_setting"
     if not claim.batch_id or (trouble and trouble.service.is_host):
         return None
     lasting = isinstance(error, RateLimited) or (isinstance(error, Unavailable) and trouble and trouble.down)
-    if isinstance(error, KeyRejected) or (lasting and claim.holds < _MOST_HOLDS_FOR_OUTAGE):
+    if needs_operator or (lasting and claim.holds < _MOST_HOLDS_FOR_OUTAGE):
         return Ending("held", error, waiting_for=steps.PAUSED)
     return None

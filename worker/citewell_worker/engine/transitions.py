@@ -9,7 +9,7 @@ from citewell.store.db import Row, Tx
 from citewell_worker.engine.contract import Step
 
 _KEEP_ERROR = """jsonb_path_query_array(errors, '$[last - 8 to last]')
-    || jsonb_build_array(%(problem)s::jsonb || jsonb_build_object('attempt', attempt, 'at', now()))"""
+    || (%(problem)s::jsonb || jsonb_build_object('attempt', attempt, 'started_at', changed_at, 'at', now()))"""
 _IS_HELD = "EXISTS (SELECT FROM held_batches WHERE held_batches.batch_id = steps.batch_id)"
 
 
@@ -130,14 +130,14 @@ def hand_back(tx: Tx, step_id: int, attempt: int) -> None:
 
 
 def expire_leases(tx: Tx, lease_seconds: float) -> list[Row]:
-    """No lease ends until Postgres has been up for one lease: nobody could renew while it was away."""
+    """No lease ends until Postgres has been up for a moment: nobody could renew while it was away."""
     return steps.make_ready(
         tx,
-        """state = 'running' AND pg_postmaster_start_time() < now() - %(lease)s * interval '1 second'
+        """state = 'running' AND pg_postmaster_start_time() < now() - %(grace)s * interval '1 second'
            AND changed_at < now() - interval '2 seconds'
            AND NOT EXISTS (SELECT FROM workers WHERE workers.id = steps.worker AND alive_until > now())""",
         {
-            "lease": float(lease_seconds),
+            "grace": min(5.0, lease_seconds),
             "problem": {"code": "worker_lost", "message": "The worker died or stopped answering."},
         },
         also=f"crashes = crashes + 1, granted = NULL, errors = {_KEEP_ERROR}",
