@@ -1,0 +1,117 @@
+"""What code alone can say of a claim and the passages that it cites."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from citewell_worker.research.grounding import quotations, wording
+from citewell_worker.research.grounding.comparison import Comparison
+from citewell_worker.research.grounding.planting import plant
+from citewell_worker.research.grounding.reading import Sentence
+
+__all__ = ["Check", "adds_fact", "best_support", "check", "plant", "tighten"]
+
+MAX_CLAIM_CHARACTERS = 3000
+_DECORATION = re.compile(r"""^\s*(?:[-+•>]|\d{1,3}[.)]) |\[\d+\]|[\s`"'“”「」]""")
+
+
+@dataclass(frozen=True)
+class Check:
+    problem: str | None
+    """Why the claim is rejected, whatever any judge says."""
+    unmatched_names: list[str]
+    """Names that the evidence lacks. They may be translations, so the judge is shown them."""
+    verbatim: bool
+    """It is a whole sentence or row of the evidence, and needs no judge."""
+    cross_language: bool
+    strict: bool | None
+    """The verdict where no judge is trusted. None where wording cannot be compared, as across languages."""
+
+
+def check(claim: str, evidence: Sequence[str], *, context: str = "") -> Check:
+    """`evidence` is the cited passages, each after its page's title, date, heading and table header on lines
+    of their own. `context` is the user's question and the section's title.
+    """
+    if len(claim) > MAX_CLAIM_CHARACTERS:
+        return Check("it is too long to be checked as one claim", [], False, False, False)
+    compared = Comparison(claim, evidence, context)
+    if not compared.sentences:
+        return Check("it cites no text", [], False, False, False)
+    if _is_verbatim(compared):
+        return Check(None, [], True, False, True)
+    translated = any(compared.foreign)
+    problem, terms = quotations.altered(claim, compared.readings, compared.context, translated)
+    problem = problem or compared.figure_problem() or compared.name_problem()
+    # Spans in the plain form are spans in the claim as written.
+    shift = len(claim) - len(claim.lstrip(" \n\t*"))
+    unmatched = [
+        claim[shift + slot.tokens[0].start : shift + slot.tokens[-1].end]
+        for slot, tokens in compared.absent_names.items()
+        if translated or slot in compared.new_names or tokens
+    ]
+    strict: bool | None = not problem and compared.holds_strictly()
+    if translated and not problem and not strict:
+        strict = None
+    return Check(problem, list(dict.fromkeys(unmatched + terms)), False, translated, strict)
+
+
+def _is_verbatim(compared: Comparison) -> bool:
+    def bare(sentence: Sentence) -> str:
+        return _DECORATION.sub("", sentence.text).strip("|").rstrip(".。").casefold()
+
+    claim = bare(compared.claim)
+    return bool(claim) and any(not s.is_header and bare(s) == claim for s in compared.sentences)
+
+
+def adds_fact(claim: str, evidence: Sequence[str], context: str = "") -> bool:
+    """Whether an inference brings in a figure, name or quotation that its evidence does not give."""
+    if len(claim) > MAX_CLAIM_CHARACTERS:
+        return True
+    compared = Comparison(claim, evidence, context)
+    problem, _ = quotations.altered(claim, compared.readings, compared.context, any(compared.foreign))
+    return bool(problem or compared.figure_problem() or compared.name_problem())
+
+
+def best_support(claim: str, passages: Sequence[str], limit: int = 2) -> list[int]:
+    """The places of the passages that carry most of a claim, best first. Each adds something to the last."""
+    compared = Comparison(claim[:MAX_CLAIM_CHARACTERS], passages)
+    left = [token for token in compared.claim.tokens if token.weight]
+    whole = sum(token.weight for token in left)
+    carried = [wording.carriers(compared.claim, [reading]) for reading in compared.readings]
+
+    def gain(place: int) -> float:
+        reading = compared.readings[place]
+        close = {key for sentence in carried[place] for key in sentence.places}
+        return sum(
+            token.weight * (2 if token.figure or token.sure else 1) * (1 if token.key in close else 0.4)
+            for token in left
+            if token.key in reading.keys
+        )
+
+    chosen: list[int] = []
+    while passages and len(chosen) < limit:
+        best = max(range(len(passages)), key=gain)
+        if gain(best) < max(1.5, 0.15 * whole):
+            break
+        chosen.append(best)
+        left = [token for token in left if token.key not in compared.readings[best].keys]
+    return chosen
+
+
+def tighten(claim: str, passage: str) -> tuple[int, int]:
+    """The span of the whole sentences or rows that carry a claim, or all of the passage where unsure."""
+    compared = Comparison(claim[:MAX_CLAIM_CHARACTERS], [passage])
+    chosen = list(compared.carriers)
+    if not chosen or (any(compared.foreign) and not _is_verbatim(compared)):
+        return 0, len(passage)
+    shared = [token for token in compared.claim.tokens if token.key in compared.readings[0].keys]
+    # The span must show each figure and name that the passage is cited for.
+    for token in shared:
+        if token.weight and (token.figure or token.name) and not any(token.key in s.places for s in chosen):
+            holders = [sentence for sentence in compared.sentences if token.key in sentence.places]
+            chosen.append(min(holders, key=lambda sentence: abs(sentence.start - chosen[0].start)))
+    carried = sum(token.weight for token in shared if any(token.key in s.places for s in chosen))
+    whole = sum(token.weight for token in compared.claim.tokens)
+    if carried < 0.8 * sum(token.weight for token in shared) or carried < 0.35 * whole:
+        return 0, len(passage)
+    return min(sentence.start for sentence in chosen), max(sentence.end for sentence in chosen)

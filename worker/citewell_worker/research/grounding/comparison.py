@@ -1,0 +1,252 @@
+"""One claim beside its evidence: what is missing from it, and what is in the wrong place."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from citewell_worker.research.grounding import amounts, names, slots, wording
+from citewell_worker.research.grounding.figures import Figure
+from citewell_worker.research.grounding.reading import Reading, Sentence, Token, read, read_claim
+from citewell_worker.research.grounding.slots import Slot
+
+_KNOWN_LANGUAGES = ("en", "zh")
+_LAST_YEAR = re.compile(
+    r"(?:last|previous|prior) year|year (?:earlier|before|ago)|year.o\w+.year|去年|上一?年|同比", re.I
+)
+_NEXT_YEAR = re.compile(r"(?:next|following) year|明年|次年|翌年|隔年|第二年", re.I)
+_NOUNS = {"date": "date", "period": "date", "time": "time", "version": "version", "number": "number"}
+
+
+class Comparison:
+    def __init__(self, claim: str, evidence: Sequence[str], context: str = "") -> None:
+        self.claim = read_claim(claim)
+        self.readings = [read(text) for text in evidence]
+        self.context = read(context)
+        self.language = Reading(claim, [self.claim]).language
+        self.sentences = [sentence for reading in self.readings for sentence in reading.sentences]
+        self.foreign = [reading.language != self.language for reading in self.readings]
+        self.given = [slot for sentence in self.sentences for slot in _figure_slots(sentence)]
+        scales = {scale for reading in self.readings for scale in reading.scales}
+        # Each figure of the claim, with the figures of the evidence that state it.
+        self.figures = {
+            slot: [given for given in self.given if amounts.states(_figure(given), _figure(slot), scales)]
+            for slot in _figure_slots(self.claim)
+        }
+        for slot, sources in self.figures.items():
+            keys = [source.keys[0] for source in sources]
+            if keys and slot.keys[0] not in keys:
+                # From here on, a figure in another format is the same word.
+                likeliest = max(sources, key=lambda source: slots.fit(slot, source).total)
+                slot.tokens[0].key = likeliest.keys[0]
+        self.claim.__dict__.pop("places", None)
+
+    @cached_property
+    def carriers(self) -> list[Sentence]:
+        return wording.carriers(self.claim, self.readings)
+
+    @cached_property
+    def headers(self) -> list[Sentence]:
+        columns = [sentence.columns for sentence in self.carriers if sentence.columns]
+        return [sentence for sentence in self.sentences if sentence.is_header] + columns
+
+    @cached_property
+    def absent_names(self) -> dict[Slot, list[Token]]:
+        """Names with tokens that the evidence lacks."""
+        found = {
+            Slot(self.claim, *span): names.missing(self.claim, *span, self.readings)
+            for span in self.claim.names
+        }
+        found = {slot: [t for t in tokens if not names.is_everyday(t)] for slot, tokens in found.items()}
+        return {slot: tokens for slot, tokens in found.items() if tokens}
+
+    @cached_property
+    def new_names(self) -> dict[Slot, list[Token]]:
+        """Those that the user's question lacks too."""
+        both = [*self.readings, self.context]
+        return {
+            slot: new
+            for slot, absent in self.absent_names.items()
+            if (new := [t for t in names.missing(self.claim, slot.first, slot.last, both) if t in absent])
+        }
+
+    def figure_problem(self) -> str | None:
+        for slot, sources in self.figures.items():
+            figure = _figure(slot)
+            if sources and figure.kind == "date":
+                year = figure.dates[0][0]
+                if not year or self._has_year(year):
+                    continue
+            elif sources or self._is_implied(slot) or self.operands(slot):
+                continue
+            elif figure.loose and not self.miscounts(slot):
+                continue
+            noun = "date" if figure.is_year else _NOUNS[figure.kind]
+            return f"the {noun} {slot.text} is not in the cited text"
+        return None
+
+    def name_problem(self) -> str | None:
+        if identifier := names.altered_identifier(self.claim, [*self.readings, self.context]):
+            return f"the name {identifier} is not in the cited text"
+        # Other languages capitalise other words, and any name may be a translation.
+        if self.language not in _KNOWN_LANGUAGES or (any(self.foreign) and self.language != "zh"):
+            return None
+        for slot, new in self.new_names.items():
+            telling = [
+                t for t in slot.tokens if t.key not in names.words.ORDINARY and not names.is_everyday(t)
+            ]
+            if not telling or any(token not in new for token in telling):
+                continue
+            if new[0].weight == 1 and any(token.sure for token in slot.tokens):
+                if self.language == "en" or not new[0].word.isupper():
+                    return f"the name {slot.text} is not in the cited text"
+            elif new[0].weight < 1 and len(new) > 2 and not any(self.foreign):
+                if any(slots.replaced_name(self.claim, sentence) for sentence in self.carriers[:1]):
+                    return f"the name {slot.text} is not in the cited text"
+        return None
+
+    def operands(self, slot: Slot, among: Sequence[Sentence] | None = None) -> bool:
+        """Whether a figure can be worked out from the evidence's."""
+        given = [g for g in self.given if among is None or g.sentence in among]
+        # Where there are too many to try, those that the claim's words point to come first.
+        if len(given) > amounts.MAX_OPERANDS:
+            given.sort(key=lambda g: -wording.overlap(self.claim.tokens, g.sentence))
+        return any(amounts.derivations(_figure(slot), self.claim.text, [_figure(g) for g in given]))
+
+    def miscounts(self, slot: Slot) -> bool:
+        """Whether the evidence counts the same thing, in the same words, differently."""
+        return _figure(slot).value != 1 and any(
+            (fit := slots.fit(slot, given)).right >= 1 and fit.left and fit.run >= 2.4
+            for given in self.given
+            if _figure(given).kind == "number"
+        )
+
+    def _has_year(self, year: float) -> bool:
+        years = {year for given in self.given for year in amounts.years(_figure(given))}
+        text = " ".join(reading.plain for reading in self.readings)
+        return (
+            year in years
+            or (year + 1 in years and bool(_LAST_YEAR.search(text)))
+            or (year - 1 in years and bool(_NEXT_YEAR.search(text)))
+            or ("民国" in text and any(_figure(given).value == year - 1911 for given in self.given))
+            or any(
+                year in (y + 1911 for y, _, _ in _figure(given).dates if y < 200)
+                for given in self.given
+                if "民国" in text
+            )
+        )
+
+    def _is_implied(self, slot: Slot) -> bool:
+        figure = _figure(slot)
+        if figure.is_year and self._has_year(figure.value):
+            return True
+        # A name from the question, such as "Llama 3", brings its number with it.
+        if figure.is_label:
+            pair = [token.key for token in self.claim.tokens[slot.first - 1 : slot.last]]
+            if any(slots.occurrences(pair, self.context.sentences)):
+                return True
+        # The writer's own count, as in "all 3 plans", and a table's "per 1M tokens".
+        if all(
+            language in _KNOWN_LANGUAGES for language in (self.language, *(r.language for r in self.readings))
+        ):
+            return (
+                bool(re.search(r"(?:per |/ ?|每)$", self.claim.text[: figure.start]))
+                and figure.value / figure.scale == 1
+            )
+        # Of other languages we read only the digits, whose separators and scales differ.
+        digits = re.sub(r"\D", "", slot.text).strip("0")
+        text = re.sub(r"(?<=\d)[., ](?=\d)", "", " ".join(reading.plain for reading in self.readings))
+        if figure.kind == "date":
+            return all(str(part) in text for part in figure.dates[0][::2] if part)
+        return digits in text
+
+    def holds_strictly(self) -> bool:
+        """The rule that decides where no judge can be trusted."""
+        if not self.carriers or any(
+            t.sure or t.weight < 1 and len(new) > 2 for new in self.new_names.values() for t in new
+        ):
+            return False
+        excused = {token for span in self.claim.names for token in Slot(self.claim, *span).tokens}
+        excused -= {token for tokens in self.new_names.values() for token in tokens}
+        excused |= {slot.tokens[0] for slot in self.figures}
+        return (
+            wording.is_covered(self.claim, self.carriers + self.headers, excused)
+            and all(self._figure_in_place(slot) for slot in self.figures)
+            and all(self._name_in_place(Slot(self.claim, *span)) for span in self.claim.names)
+            and not slots.replaced_name(self.claim, self.carriers[0])
+            and not wording.disagrees(self.claim, self.carriers)
+            and self._cells_in_order()
+        )
+
+    def _figure_in_place(self, slot: Slot) -> bool:
+        figure, sources = _figure(slot), self.figures[slot]
+        nearby = self.carriers + self.headers
+        others = [
+            given
+            for given in self.given
+            if given not in sources and given.sentence in self.carriers and _alike(figure, _figure(given))
+        ]
+        own = [source for source in sources if source.sentence in nearby]
+        if not own:
+            if any((fit := slots.fit(slot, other)).left and fit.right and fit.run >= 2 for other in others):
+                return False
+            if figure.is_year or figure.kind == "date" or figure.is_label:
+                # A date or a model's number is often given once for a whole passage.
+                return not slots.displaced(slot, sources, others) and (not others or figure.is_label)
+            return (
+                self.operands(slot, self.carriers)
+                or (figure.loose and figure.value <= 2)
+                or self._is_implied(slot)
+            )
+        if all(_opposed(figure, _figure(source)) for source in own):
+            return False
+        return not slots.displaced(slot, own, others)
+
+    def _name_in_place(self, slot: Slot) -> bool:
+        keys = slot.keys
+        own = list(slots.occurrences(keys, self.sentences))
+        others = [Slot(sentence, *span) for sentence in self.carriers for span in sentence.names]
+        if not own and slot not in self.absent_names:
+            # A name in another form or order stands where its parts do.
+            own = [other for other in others if set(keys) <= set(other.keys) or set(other.keys) <= set(keys)]
+            if not own and not any(
+                token.key in reading.keys for token in slot.tokens for reading in self.readings
+            ):
+                return True
+        if not own and not any(token.sure for token in slot.tokens):
+            return True
+        others = [
+            other
+            for other in others
+            if not any(
+                o.sentence is other.sentence and o.first < other.last and other.first < o.last for o in own
+            )
+            and not set(other.keys) <= set(keys)
+        ]
+        return not slots.displaced(slot, own, others)
+
+    def _cells_in_order(self) -> bool:
+        """A row with the same cells as the evidence's has them under the same columns."""
+        row = self.carriers[0]
+        if not (self.claim.is_row and row.is_row):
+            return True
+        ours, theirs = ([[token.key for token in cell] for cell in s.cells] for s in (self.claim, row))
+        return ours == theirs or sorted(ours) != sorted(theirs)
+
+
+def _figure_slots(sentence: Sentence) -> list[Slot]:
+    return [Slot(sentence, at, at + 1) for at, token in enumerate(sentence.tokens) if token.figure]
+
+
+def _figure(slot: Slot) -> Figure:
+    figure = slot.sentence.tokens[slot.first].figure
+    assert figure
+    return figure
+
+
+def _alike(one: Figure, other: Figure) -> bool:
+    """Whether one could be taken for the other."""
+    return True
+
+
+def _opposed(claimed: Figure, given: Figure) -> bool:
+    return {claimed.bound, given.bound} == {"<", ">"} or (claimed.negative and not given.negative)

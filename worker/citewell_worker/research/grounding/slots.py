@@ -1,0 +1,233 @@
+"""Whether a claim's figures and names stand where the evidence has them.
+
+A figure or name that is somewhere in the evidence may still be the wrong one. So each is tried in the place
+of every other of its kind: if the claim's surrounding words fit another's place better, it was swapped.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from citewell_worker.research.grounding import words
+from citewell_worker.research.grounding.reading import EDGE, Sentence, Token
+
+_JOINERS = frozenset([",", "、", "and", "or", "the", "和", "与", "及", "以", "或"])
+_PASSIVE = frozenset(["by", "被", "由"])
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """Tokens `first` to `last` (exclusive) of a sentence."""
+
+    sentence: Sentence
+    first: int
+    last: int
+
+    @property
+    def tokens(self) -> list[Token]:
+        return self.sentence.tokens[self.first : self.last]
+
+    @property
+    def keys(self) -> list[str]:
+        return [token.key for token in self.tokens]
+
+    @property
+    def text(self) -> str:
+        return self.sentence.written(self.first, self.last)
+
+
+@dataclass(frozen=True, slots=True)
+class Fit:
+    left: float = 0
+    right: float = 0
+    """How much of the wording on each side is the very same."""
+    near: float = 0
+    """How many of the same words are close by, in any order."""
+
+    @property
+    def run(self) -> float:
+        return self.left + self.right
+
+    @property
+    def total(self) -> float:
+        return self.near + self.run / 2
+
+
+def fit(claimed: Slot, given: Slot) -> Fit:
+    ours, theirs = claimed.sentence.tokens, given.sentence.tokens
+    near = 0.0
+    best: dict[str, float] = {}
+    for index, token in enumerate(ours):
+        if token.weight and not claimed.first <= index < claimed.last:
+            here = _closeness(claimed, index)
+            for other in given.sentence.places.get(token.key, ()):
+                if not given.first <= other < given.last:
+                    same_side = (index < claimed.first) == (other < given.first)
+                    score = token.weight * (
+                        0.15 + here * _closeness(given, other) * (1 if same_side else 0.8)
+                    )
+                    best[token.key] = max(score, best.get(token.key, 0))
+            if token.key in _column_of(given):
+                best[token.key] = max(token.weight * (0.15 + here), best.get(token.key, 0))
+    near = sum(best.values())
+    return Fit(
+        _run(ours[claimed.first - 1 :: -1], theirs[given.first - 1 :: -1]),
+        _run(ours[claimed.last :], theirs[given.last :]),
+        near,
+    )
+
+
+def _closeness(slot: Slot, index: int) -> float:
+    tokens = slot.sentence.tokens
+    if slot.sentence.is_row:
+        # A row's first cell names what every other cell is about.
+        between = tokens[min(index, slot.first) : max(index, slot.first)]
+        if any(token.key == "|" for token in between):
+            return 0.8 if tokens[index] in slot.sentence.cells[0] else 0.1
+    edge = tokens[slot.first if index < slot.first else slot.last - 1]
+    return 1 / (1 + 0.3 * max(0, abs(tokens[index].place - edge.place) - 1))
+
+
+def _column_of(slot: Slot) -> list[str]:
+    row, token = slot.sentence, slot.sentence.tokens[slot.first]
+    if not row.columns:
+        return []
+    cells = zip(row.cells, row.columns.cells, strict=False)
+    return next(([word.key for word in header] for cell, header in cells if token in cell), [])
+
+
+def _run(ours: list[Token], theirs: list[Token]) -> float:
+    run = 0.0
+    for mine, other in zip(ours, theirs, strict=False):
+        if mine.key != other.key or mine.key == "|":
+            break
+        run += mine.weight or 0.4
+    return run
+
+
+def occurrences(keys: list[str], sentences: Sequence[Sentence]) -> Iterator[Slot]:
+    for sentence in sentences:
+        for first in sentence.places.get(keys[0], ()):
+            slot = Slot(sentence, first, first + len(keys))
+            if slot.keys == keys:
+                yield slot
+
+
+def displaced(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot]) -> Slot | None:
+    """The figure or name in whose place the claim has put its own, if any."""
+    fits = [(fit(claimed, slot), slot) for slot in own]
+    mine, home = max(fits, key=lambda pair: pair[0].total, default=(Fit(), None))
+    longest = max((found.run for found, _ in fits), default=0)
+    for other in others:
+        theirs = fit(claimed, other)
+        if theirs.total <= mine.total and theirs.run <= longest:
+            continue
+        # The claim may name the other too, and have only turned the sentence round.
+        has_both = any(True for _ in occurrences(other.keys, [claimed.sentence]))
+        if home and has_both and (_listed_together(home, other) or _turned(claimed, other)):
+            continue
+        both_sides = theirs.left and theirs.right
+        if (
+            theirs.run > longest
+            and theirs.run >= (1.3 if both_sides else 2)
+            and theirs.near >= 0.9 * mine.near
+        ):
+            if both_sides or not has_both or theirs.near > 1.1 * mine.near:
+                return other
+        if theirs.near > 1.25 * mine.near + 0.3 and theirs.total > mine.total + 0.5:
+            if home or claimed.tokens[0].figure is None:
+                return other
+    return None
+
+
+def _listed_together(one: Slot, other: Slot) -> bool:
+    if one.sentence is not other.sentence or one.tokens[0].figure:
+        return False
+    between = one.sentence.tokens[min(one.last, other.last) : max(one.first, other.first)]
+    return any(token.key in _JOINERS for token in between) and all(
+        token.key in _JOINERS or token.name for token in between
+    )
+
+
+def _turned(claimed: Slot, other: Slot) -> bool:
+    """Whether just one of the two sentences is in the passive."""
+    if claimed.tokens[0].figure:
+        return False
+    return _PASSIVE.isdisjoint(claimed.sentence.places) != _PASSIVE.isdisjoint(other.sentence.places)
+
+
+def replaced_name(claim: Sentence, sentence: Sentence) -> tuple[Slot, Slot] | None:
+    """Other words where the sentence has a name, between the same neighbours.
+
+    This needs the name to be known on one side only, as spelling does not mark Chinese names, nor English
+    ones at the start of a sentence.
+    """
+    for ours, theirs in _gaps(claim, sentence):
+        new = [
+            t
+            for t in ours.tokens
+            if t.weight and len(claim.places[t.key]) > len(sentence.places.get(t.key, ()))
+        ]
+        lost = [
+            t
+            for t in theirs.tokens
+            if t.weight and len(sentence.places[t.key]) > len(claim.places.get(t.key, ()))
+        ]
+        if (
+            not new
+            or not lost
+            or ours.tokens[0].key in words.PRONOUNS
+            or theirs.tokens[0].key in words.PRONOUNS
+        ):
+            continue
+        if all(token.figure for token in new) or all(token.figure for token in lost):
+            continue
+        if any(token.name for token in lost) and any(token.name or token.weight < 1 for token in new):
+            return ours, theirs
+        if any(token.name for token in new) and all(token.weight < 1 for token in lost):
+            return ours, theirs
+    return None
+
+
+def _gaps(claim: Sentence, sentence: Sentence) -> Iterator[tuple[Slot, Slot]]:
+    """Short stretches that differ, with the same words before and after."""
+    blocks = sorted(shared_runs(claim, sentence))
+    blocks = [
+        b for b in blocks if b[2] > 1 or claim.tokens[b[0]].key == EDGE or claim.tokens[b[0]].weight == 1
+    ]
+    if not blocks or blocks[0][0]:
+        blocks.insert(0, (0, 0, 1))
+    for index, (i, p, size) in enumerate(blocks):
+        for j, q, next_size in blocks[index + 1 : index + 4]:
+            if 0 < j - i - size <= 14 and 0 < q - p - size <= 14 and size + next_size > 3:
+                yield Slot(claim, i + size, j), Slot(sentence, p + size, q)
+                break
+            if q >= p + size and next_size > 1:
+                break
+
+
+def shared_runs(claim: Sentence, sentence: Sentence) -> list[tuple[int, int, int]]:
+    """Runs of the same tokens, longest first and none used twice: place in each, and length."""
+    ours, theirs = claim.tokens, sentence.tokens
+    runs = []
+    for i, token in enumerate(ours):
+        for p in sentence.places.get(token.key, ()):
+            if (i and p and ours[i - 1].key == theirs[p - 1].key) or (
+                token.key == EDGE and bool(i) != bool(p)
+            ):
+                continue
+            size = 1
+            while (
+                i + size < len(ours) and p + size < len(theirs) and ours[i + size].key == theirs[p + size].key
+            ):
+                size += 1
+            runs.append((i, p, size))
+    taken_here: set[int] = set()
+    taken_there: set[int] = set()
+    kept = []
+    for i, p, size in sorted(runs, key=lambda run: (-run[2], abs(run[0] - run[1]))):
+        free = [n for n in range(size) if i + n not in taken_here and p + n not in taken_there]
+        if free and free[-1] - free[0] == len(free) - 1:
+            kept.append((i + free[0], p + free[0], len(free)))
+            taken_here.update(i + n for n in free)
+            taken_there.update(p + n for n in free)
+    return kept

@@ -1,0 +1,146 @@
+"""Which sentences carry a claim, and whether it says what they say."""
+
+from collections.abc import Sequence
+
+from citewell_worker.research.grounding import words
+from citewell_worker.research.grounding.reading import Reading, Sentence, Token
+from citewell_worker.research.grounding.slots import shared_runs
+
+MAX_NEW_SHARE = 0.3
+"""Of a claim's words. More lets additions through; less stops honest rewording."""
+MAX_NEW_IN_A_ROW = 2.5
+_CLAUSE_ENDS = frozenset([",", ";", ":", "|", "but", "while", "whereas", "although", "但", "而"])
+
+
+def overlap(tokens: Sequence[Token], sentence: Sentence) -> float:
+    keys = {token.key: token.weight for token in tokens}
+    return sum(weight for key, weight in keys.items() if key in sentence.places)
+
+
+def _likeness(claim: Sentence, sentence: Sentence) -> float:
+    """Shared words, with their order to break ties."""
+    theirs = sentence.tokens
+    pairs = sum(
+        any(theirs[at - 1].key == before.key for at in sentence.places.get(token.key, ()))
+        for before, token in zip(claim.tokens, claim.tokens[1:], strict=False)
+    )
+    return overlap(claim.tokens, sentence) + 0.2 * pairs - 0.5 * sentence.is_header
+
+
+def carriers(claim: Sentence, readings: Sequence[Reading]) -> list[Sentence]:
+    """One or two neighbouring sentences of each passage that adds something, the likeliest first."""
+    best = [
+        (max((_likeness(claim, s), -n) for n, s in enumerate(reading.sentences)), reading)
+        for reading in readings
+        if reading.sentences
+    ]
+    chosen: list[Sentence] = []
+    left = [token for token in claim.tokens if token.weight]
+    for (_, place), reading in sorted(best, key=lambda pair: pair[0], reverse=True):
+        first = reading.sentences[-place]
+        if chosen:
+            first = max(reading.sentences, key=lambda s: (overlap(left, s), s is first))
+        at = reading.sentences.index(first)
+        if chosen and overlap(left, first) < 1:
+            continue
+        chosen.append(first)
+        left = [token for token in left if token.key not in first.places]
+        # Any two rows of a table may be compared, but a row of the claim's rests on one.
+        if first.is_row:
+            beside = [] if claim.is_row and first.columns else [s for s in reading.sentences if s.is_row]
+        else:
+            beside = reading.sentences[max(0, at - 1) : at + 2]
+        for _ in range(4 if first.is_row else 2 if claim.is_row else 1):
+            second = max(beside, key=lambda sentence: overlap(left, sentence), default=None)
+            if second and overlap(left, second) >= 1:
+                chosen.append(second)
+                left = [token for token in left if token.key not in second.places]
+    return chosen
+
+
+def is_covered(claim: Sentence, sentences: Sequence[Sentence], excused: set[Token]) -> bool:
+    """Whether few of the claim's words are new, and no phrase is."""
+    total = new = in_a_row = 0.0
+    same = {words.SAME.get(token.word) for sentence in sentences for token in sentence.tokens} - {None}
+    for token in claim.tokens:
+        total += token.weight
+        if not token.weight:
+            continue
+        if (
+            token in excused
+            or words.SAME.get(token.word) in same
+            or any(token.key in s.places for s in sentences)
+        ):
+            in_a_row = 0
+            continue
+        new += token.weight
+        in_a_row += token.weight
+        if in_a_row > MAX_NEW_IN_A_ROW:
+            return False
+    return total > 0 and new <= max(MAX_NEW_SHARE * total, 1.1 if total >= 3 else 0)
+
+
+def disagrees(claim: Sentence, sentences: Sequence[Sentence]) -> bool:
+    """Whether one denies what the other says, or says its opposite."""
+    ours = claim.tokens
+    partners: dict[int, tuple[Sentence, int]] = {}
+    runs = [(run, sentence) for sentence in sentences for run in shared_runs(claim, sentence)]
+    for (i, p, size), sentence in sorted(runs, key=lambda pair: -pair[0][2]):
+        for n in range(size):
+            partners.setdefault(i + n, (sentence, p + n))
+
+    denials = [token for sentence in sentences for token in sentence.tokens if token.negation]
+    for index, token in enumerate(ours):
+        if token.negation:
+            denied = next((at for at in _after(ours, index) if at in partners), None)
+            if denied is None:
+                if not denials:
+                    return True
+            elif not _is_denied(partners[denied][0].tokens, partners[denied][1]):
+                return True
+    back = {partner: index for index, partner in partners.items()}
+    for sentence in sentences:
+        for index, token in enumerate(sentence.tokens):
+            if token.negation:
+                denied = next(
+                    (back[sentence, at] for at in _after(sentence.tokens, index) if (sentence, at) in back),
+                    None,
+                )
+                if denied is not None and not _is_denied(ours, denied):
+                    return True
+
+    theirs = {token.key for sentence in sentences for token in sentence.tokens}
+    new = claim.places.keys() - theirs
+    lost = sentences[0].places.keys() - claim.places.keys()
+    if any(
+        (one in new and other in lost) or (other in new and one in lost) for one, other in words.OPPOSITES
+    ):
+        return True
+    prefixes = ("un", "in", "im", "non", "dis", "il", "ir")
+    return any(
+        prefix + key in others
+        for keys, others in ((new, lost), (lost, new))
+        for key in keys
+        if len(key) > 3
+        for prefix in prefixes
+    )
+
+
+def _after(tokens: list[Token], index: int) -> list[int]:
+    """The first words that a negation bears on."""
+    found: list[int] = []
+    for at in range(index + 1, len(tokens)):
+        if tokens[at].key in _CLAUSE_ENDS or len(found) == 2:
+            break
+        if tokens[at].weight:
+            found.append(at)
+    return found
+
+
+def _is_denied(tokens: list[Token], index: int) -> bool:
+    for at in range(index - 1, 0, -1):
+        if tokens[at].negation:
+            return True
+        if tokens[at].key in _CLAUSE_ENDS or tokens[index].place - tokens[at].place > 5:
+            break
+    return False
