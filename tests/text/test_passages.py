@@ -45,6 +45,12 @@ def test_a_table_keeps_its_heading_lead_in_header_and_block():
     assert (end.block, end.table_header) == (None, "")
 
 
+def test_a_label_stays_with_the_text_under_it():
+    first, second = (f"`{name}` (integer)\n\n{'It sets a size. ' * 12}".strip() for name in ("one", "two"))
+    text = f"{first}\n\n{second}"
+    assert [text[one.start : one.end] for one in split(text, 75)] == [first, second]
+
+
 def test_each_list_is_a_block():
     blocks = [one.block for one in split("- a\n  more\n- b\n\nBetween.\n\n1. c\n\n2. d")]
     assert blocks == [1, None, 2]

@@ -19,6 +19,7 @@ _HEADING = re.compile(r"(#{1,6})[ \t]+(.+)")
 _FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
 _TABLE_RULE = re.compile(r"(?=.*\|)(?=.*-)[-|: \t]+")
 _RULE = re.compile(r"[-=*_]{3,}")
+_LABEL = re.compile(r"(?!```)[^\n.!?。！？]{1,80}\n\n")
 
 _CLOSERS = r"""["'”’)\]»」』）】》*_]{0,4}(?:[ ]?\[\d[\d, –-]{0,20}\]){0,12}"""
 _BOUNDARY = re.compile(
@@ -73,21 +74,27 @@ def sentences(text: str) -> list[tuple[int, int]]:
 
 def split(text: str, target_tokens: int = 150) -> list[Passage]:
     """Cut a page into passages of whole sentences, list items, table rows or code lines, in order."""
-    passages: list[Passage] = []
+    groups: list[tuple[Passage, list[tuple[int, int]]]] = []
     size = 0
     for unit in _units(text):
         for start, end, tokens in _pieces(text, unit, target_tokens):
-            last = passages[-1] if passages else None
-            if last and (last.heading, last.block) == (unit.heading, unit.block):
-                added = tokens + count_tokens(text[last.end : start])
+            spans = [(start, end)]
+            if groups and (groups[-1][0].heading, groups[-1][0].block) == (unit.heading, unit.block):
+                before = groups[-1][1]
+                added = tokens + count_tokens(text[before[-1][1] : start])
                 # A piece joins when that leaves the passage nearer to the target than it was.
                 if size + added / 2 <= target_tokens:
-                    passages[-1] = Passage(last.start, end, last.heading, last.table_header, last.block)
+                    before += spans
                     size += added
                     continue
-            passages.append(Passage(start, end, unit.heading, unit.table_header, unit.block))
+                # A label, such as a setting's name, goes with the text under it.
+                if unit.block is None and len(before) > 1 and _LABEL.fullmatch(text, before[-1][0], start):
+                    together = count_tokens(text[before[-1][0] : end])
+                    if together <= HARD_CAP * target_tokens:
+                        spans, tokens = [before.pop(), *spans], together
+            groups.append((unit, spans))
             size = tokens
-    return passages
+    return [replace(first, start=spans[0][0], end=spans[-1][1]) for first, spans in groups]
 
 
 def _ends_sentence(found: re.Match[str]) -> bool:
