@@ -1,0 +1,49 @@
+"""Tells a file's form from its content, since names are often wrong."""
+
+import codecs
+import re
+from pathlib import PurePath
+
+import chardetng_py  # type: ignore[import-untyped]
+
+from citewell.errors import Invalid, TooLarge
+from citewell.schemas.batches import Layout
+from citewell.topics import delimited, records
+from citewell.topics.table import MAX_FILE_BYTES, MB, Table
+
+_FORMS = "Save the list as TXT, CSV, TSV, XLSX, JSON or JSONL."
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_JSON_START = re.compile(r'\s*(\[\s*["{\[\]]|\{\s*")')
+# The web's names for these encodings take in more letters than Python's do.
+_WIDER = {"gbk": "gb18030", "big5": "big5hkscs", "shift_jis": "cp932", "euc-kr": "cp949"}
+
+
+def _decode(data: bytes) -> str:
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    encoding = "utf-16" if is_utf16 else chardetng_py.detect(data, allow_utf8=True).lower()
+    try:
+        return data.decode(_WIDER.get(encoding, encoding))
+    except (UnicodeDecodeError, LookupError):
+        raise Invalid("The file's text encoding is unclear. Save it as UTF-8.") from None
+
+
+def read(data: bytes, name: str, layout: Layout, *, any_sheet: bool = False) -> Table:
+    if len(data) > MAX_FILE_BYTES:
+        raise TooLarge(f"A list's file may be at most {MAX_FILE_BYTES // MB} MB.")
+    if data.startswith(b"PK\x03\x04"):
+        from citewell.topics import workbook
+
+        return workbook.read(data, layout, any_sheet=any_sheet)
+    if data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise Invalid(f"This is an old Office file, or one with a password. {_FORMS}")
+    if data.startswith((b"%PDF-", b"{\\rtf", b"<?xml", b"\x1f\x8b")) or "\0" in (text := _decode(data)):
+        raise Invalid(f"This file is not a list in plain text. {_FORMS} Choose UTF-8 if you are asked.")
+    return read_text(text, PurePath(name).suffix.lower(), layout)
+
+
+def read_text(text: str, suffix: str, layout: Layout) -> Table:
+    """`suffix` is empty for pasted text."""
+    text = text.lstrip("\ufeff")
+    if suffix in _JSON_SUFFIXES or _JSON_START.match(text):
+        return records.read(text, layout)
+    return delimited.read(text, layout, is_table=suffix in (".csv", ".tsv", ".tab", ".xlsx", ".xls"))
