@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 PHONE = {"width": 360, "height": 740}
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=20_000)
 
 
 def launch(playwright):

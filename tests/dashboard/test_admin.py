@@ -53,6 +53,7 @@ def test_a_first_visit_leads_to_a_model_that_the_running_worker_uses(bare, world
 def test_the_environments_values_are_locked_and_its_keys_unseen(bare, world, visit):
     visitor = visit(bare, bare.key, viewport=PHONE, color_scheme="dark")
     page = visitor.page
+    world.add_page("/database", "<p>A database keeps records.</p>", title="Database")
     page.goto("/settings/search")
     press(page, page.locator("#searxng summary"))
     expect(page.locator("#SEARXNG_URL")).to_be_disabled()

@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter
 
-from citewell_api.dashboard import assets, evidence, fleet, job, lists, settings, sharing, sign_in
+from citewell_api.dashboard import assets, batches, evidence, fleet, job, lists, settings, sharing, sign_in
 
 router = APIRouter()
-for _part in (assets, sign_in, lists, job, evidence, sharing, fleet, settings):
+for _part in (assets, sign_in, lists, job, evidence, sharing, batches, fleet, settings):
     router.include_router(_part.router)
 router.include_router(sharing.api)
 router.include_router(settings.api)

@@ -108,27 +108,21 @@ def _models(settings: Settings) -> list[Card]:
 
 def _search(settings: Settings) -> list[Card]:
     used = {*settings.web_providers(), *settings.page_readers(), *(["dify"] if settings.dify_api_key else [])}
-    groups = {
-        "Search providers": ("search", SEARCH_PROVIDERS),
-        "Search with no key": ("search", KEYLESS_PROVIDERS),
-        "Knowledge bases": ("search", ("dify",)),
-        "Reader services": ("reader", [name for name in READERS if name not in SEARCH_PROVIDERS]),
-    }
-    cards = [
-        Card(
-            name,
-            _BRANDS.get(name, name.title()),
-            _starting(f"{name}_"),
-            f"{kind}:{name}",
-            group,
-            "",
-            name in used,
+
+    def card(name: str, check: str, group: str) -> Card:
+        return Card(
+            name, _BRANDS.get(name, name.title()), _starting(f"{name}_"), check, group, in_use=name in used
         )
-        for group, (kind, names) in groups.items()
-        for name in names
-    ]
+
     return [
-        *cards,
+        *(card(name, f"search:{name}", "Search providers") for name in SEARCH_PROVIDERS),
+        *(card(name, f"search:{name}", "Search with no key") for name in KEYLESS_PROVIDERS),
+        card("dify", ":".join(["search:dify", *settings.dify_datasets[:1]]), "Knowledge bases"),
+        *(
+            card(name, f"reader:{name}", "Reader services")
+            for name in READERS
+            if name not in SEARCH_PROVIDERS
+        ),
         Card("order", "Which to use, in order", ["CITEWELL_SEARCH_PROVIDERS", "CITEWELL_READERS"]),
     ]
 

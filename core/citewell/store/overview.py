@@ -58,7 +58,8 @@ def last_hour(tx: Tx) -> list[Row]:
            LEFT JOIN (
                SELECT date_bin('2 min', (one->>'at')::timestamptz, 'epoch') AS start, count(*) AS errors
                FROM steps, jsonb_array_elements(errors) AS one
-               WHERE errors <> '[]' AND changed_at > now() - interval '1 hour' GROUP BY 1) failed USING (start)
+               WHERE errors <> '[]' AND changed_at > now() - interval '1 hour' GROUP BY 1
+           ) failed USING (start)
            ORDER BY start"""
     )
 
@@ -72,3 +73,7 @@ def recent_errors(tx: Tx, owner: str) -> list[Row]:
            GROUP BY 1, 2 ORDER BY 3 DESC, 1, 2 LIMIT 10""",
         (owner,),
     )
+
+
+def batch_last_seq(tx: Tx, batch_id: str) -> int:
+    return int(tx.value("SELECT last_seq FROM batches WHERE id = %s", (batch_id,)) or 0)

@@ -1,5 +1,6 @@
 // The forms that do more than send their fields. Each returns the server's answer.
 
+import { batch } from "./batch.js";
 import { SEPARATORS, lines, send, values } from "./requests.js";
 
 // Workers look for new settings once a second, so a test waits for them.
@@ -24,6 +25,10 @@ async function upload(files, collection) {
 }
 
 export const forms = {
+  batch,
+
+  budget: (form) => send(form.dataset.send, { budget: values(form) }),
+
   async research(form) {
     const request = values(form);
     if (attached.size) request.documents = await upload(attached.values());

@@ -2,7 +2,7 @@
 // so a reload or a dropped connection cannot lose anything.
 
 const main = document.querySelector("main");
-const PAUSE_MS = 300;
+const PAUSE_MS = 400;
 
 /** Makes `old` look like `fresh`, keeping focus, scroll, typing and whatever the person has unfolded. */
 function morph(old, fresh) {
