@@ -23,7 +23,7 @@ _DIFFERENCE = re.compile(
     r"|ahead|behind|remain\w*|rest|other|aged?|within|differ\w*|\w+er than|\w+er by|cheaper|higher|lower"
     r"|longer|shorter|faster|slower|rose|rise\w*|fell|fall\w*|grew|grow\w*|gain\w*|drop\w*|cuts?|sav\w+|add\w*"
     r"|increas\w*|decreas\w*|declin\w*|reduc\w*|jump\w*|climb\w*|shr[aiu]nk|exceed\w*|lost|rais\w+|premium"
-    r"|discount|chang\w*|improv\w*|margin|short)\b"
+    r"|discount|chang\w*|improv\w*|margin|short|beat\w*|outperform\w*|trail\w*|leads?|led|versus|vs|over|under|above|below)\b"
     r"|[多少增减差涨跌降升贵省快慢早晚后高低]|便宜|历时|其余|剩|缩短|延长|相隔|持续|用了|享年",
     re.IGNORECASE,
 )
@@ -103,7 +103,8 @@ def _same_amount(given: Figure, claimed: Figure, scales: set[float]) -> bool:
                 return rounds_to(given.value * 1.8 + 32, claimed)
             if (claimed.unit, given.unit) == ("°C", "°F"):
                 return rounds_to((given.value - 32) / 1.8, claimed)
-            # "$" is also the sign of other currencies than the US dollar, but of none of these.
+            if {claimed.unit, given.unit} == {"speed", "length"}:  # "160 km an hour"
+                return claimed.value == given.value
             return claimed.value in given.also or given.value in claimed.also
         if claimed.size != given.size:
             converted = given.value * given.size / claimed.size
@@ -129,7 +130,6 @@ def _same_amount(given: Figure, claimed: Figure, scales: set[float]) -> bool:
         return False
     if given.scale == 1 and any(rounds_to(given.value * scale, claimed) for scale in scales):
         return True
-    # A table's cell may leave its scale to a header that we are not shown.
     return rounds_to(given.value, claimed)
 
 
@@ -148,7 +148,7 @@ def rounds_to(exact: float, claimed: Figure) -> bool:
         return value - max(step, 0.1 * value) < exact < value and error <= 0.25 * value
     if claimed.bound:
         fives = 2.5 * step if value % (5 * step) == 0 else 0
-        return error <= min(step / 2, 0.2 * exact) * 1.001 or error <= min(max(step, fives), 0.05 * exact)
+        return error <= min(step / 2, 0.2 * exact) * 1.001 or error <= min(fives, 0.03 * exact)
     # With no "about", only the digits that are left out may differ, and not by much.
     if value < 1000:
         step = claimed.step

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
-from citewell_worker.research.grounding import amounts, names, slots, wording
+from citewell_worker.research.grounding import amounts, names, slots, wording, words
 from citewell_worker.research.grounding.figures import Figure
 from citewell_worker.research.grounding.reading import Reading, Sentence, Token, read, read_claim
 from citewell_worker.research.grounding.slots import Slot
@@ -26,7 +27,7 @@ class Comparison:
         self.sentences = [sentence for reading in self.readings for sentence in reading.sentences]
         self.foreign = [reading.language != self.language for reading in self.readings]
         self.given = [slot for sentence in self.sentences for slot in _figure_slots(sentence)]
-        scales = {scale for reading in self.readings for scale in reading.scales}
+        self.scales = scales = {scale for reading in self.readings for scale in reading.scales}
         # Each figure of the claim, with the figures of the evidence that state it.
         self.figures = {
             slot: [given for given in self.given if amounts.states(_figure(given), _figure(slot), scales)]
@@ -91,26 +92,31 @@ class Comparison:
         if self.language not in _KNOWN_LANGUAGES or (any(self.foreign) and self.language != "zh"):
             return None
         for slot, new in self.new_names.items():
-            telling = [
-                t for t in slot.tokens if t.key not in names.words.ORDINARY and not names.is_everyday(t)
-            ]
+            telling = [t for t in slot.tokens if t.key not in words.ORDINARY and not names.is_everyday(t)]
             if not telling or any(token not in new for token in telling):
                 continue
             if new[0].weight == 1 and any(token.sure for token in slot.tokens):
-                if self.language == "en" or not new[0].word.isupper():
+                # Writers abbreviate from their own knowledge, as in "LFP" for lithium iron phosphate.
+                if not new[0].word.removesuffix("s").isupper() or self._takes_a_names_place(slot):
                     return f"the name {slot.text} is not in the cited text"
             elif new[0].weight < 1 and len(new) > 2 and not any(self.foreign):
-                if any(slots.replaced_name(self.claim, sentence) for sentence in self.carriers[:1]):
+                if self._takes_a_names_place(slot):
                     return f"the name {slot.text} is not in the cited text"
         return None
 
-    def operands(self, slot: Slot, among: Sequence[Sentence] | None = None) -> bool:
+    def _takes_a_names_place(self, slot: Slot) -> bool:
+        others = [Slot(sentence, *span) for sentence in self.carriers for span in sentence.names]
+        return slots.usurps(slot, [], [other for other in others if not set(other.keys) & set(slot.keys)])
+
+    def operands(self, slot: Slot) -> bool:
         """Whether a figure can be worked out from the evidence's."""
-        given = [g for g in self.given if among is None or g.sentence in among]
+        given = self.given
         # Where there are too many to try, those that the claim's words point to come first.
         if len(given) > amounts.MAX_OPERANDS:
-            given.sort(key=lambda g: -wording.overlap(self.claim.tokens, g.sentence))
-        return any(amounts.derivations(_figure(slot), self.claim.text, [_figure(g) for g in given]))
+            given = sorted(given, key=lambda g: -wording.overlap(self.claim.tokens, g.sentence))
+        figure, figures = _figure(slot), [_figure(g) for g in given]
+        forms = [replace(figure, value=figure.value / by, step=figure.step / by) for by in (1, *self.scales)]
+        return any(any(amounts.derivations(form, self.claim.text, figures)) for form in forms)
 
     def miscounts(self, slot: Slot) -> bool:
         """Whether the evidence counts the same thing, in the same words, differently."""
@@ -161,8 +167,9 @@ class Comparison:
 
     def holds_strictly(self) -> bool:
         """The rule that decides where no judge can be trusted."""
+        new = [token for tokens in self.new_names.values() for token in tokens]
         if not self.carriers or any(
-            t.sure or t.weight < 1 and len(new) > 2 for new in self.new_names.values() for t in new
+            token.sure or (token.weight < 1 and len(token.word) > 1) for token in new
         ):
             return False
         excused = {token for span in self.claim.names for token in Slot(self.claim, *span).tokens}
@@ -172,34 +179,28 @@ class Comparison:
             wording.is_covered(self.claim, self.carriers + self.headers, excused)
             and all(self._figure_in_place(slot) for slot in self.figures)
             and all(self._name_in_place(Slot(self.claim, *span)) for span in self.claim.names)
-            and not slots.replaced_name(self.claim, self.carriers[0])
+            and (self.claim.is_row or not slots.replaced_name(self.claim, self.carriers[0]))
             and not wording.disagrees(self.claim, self.carriers)
             and self._cells_in_order()
         )
 
     def _figure_in_place(self, slot: Slot) -> bool:
         figure, sources = _figure(slot), self.figures[slot]
-        nearby = self.carriers + self.headers
-        others = [
-            given
-            for given in self.given
-            if given not in sources and given.sentence in self.carriers and _alike(figure, _figure(given))
-        ]
-        own = [source for source in sources if source.sentence in nearby]
-        if not own:
-            if any((fit := slots.fit(slot, other)).left and fit.right and fit.run >= 2 for other in others):
-                return False
-            if figure.is_year or figure.kind == "date" or figure.is_label:
-                # A date or a model's number is often given once for a whole passage.
-                return not slots.displaced(slot, sources, others) and (not others or figure.is_label)
-            return (
-                self.operands(slot, self.carriers)
-                or (figure.loose and figure.value <= 2)
-                or self._is_implied(slot)
-            )
-        if all(_opposed(figure, _figure(source)) for source in own):
+        others = [given for given in self.given if given not in sources and given.sentence in self.carriers]
+        alike = [other for other in others if _alike(figure, _figure(other))]
+        own = [source for source in sources if source.sentence in self.carriers + self.headers]
+        derived = not own and self.operands(slot)
+        if slots.usurps(slot, own, others, derived=derived):
             return False
-        return not slots.displaced(slot, own, others)
+        if own:
+            opposed = all(_opposed(figure, _figure(source)) for source in own)
+            return not opposed and not slots.displaces(slot, own, alike)
+        if _is_when(figure):
+            # A date is often given once for a whole passage.
+            return all(other.keys[0] in self.claim.places for other in alike)
+        if figure.is_label and sources:
+            return not slots.displaces(slot, sources, alike)
+        return derived or self._is_implied(slot) or (figure.loose and figure.value <= 2)
 
     def _name_in_place(self, slot: Slot) -> bool:
         keys = slot.keys
@@ -222,7 +223,7 @@ class Comparison:
             )
             and not set(other.keys) <= set(keys)
         ]
-        return not slots.displaced(slot, own, others)
+        return not slots.usurps(slot, own, others) and not slots.displaces(slot, own, others)
 
     def _cells_in_order(self) -> bool:
         """A row with the same cells as the evidence's has them under the same columns."""
@@ -243,9 +244,19 @@ def _figure(slot: Slot) -> Figure:
     return figure
 
 
+def _is_when(figure: Figure) -> bool:
+    return figure.is_year or figure.kind in ("date", "period")
+
+
 def _alike(one: Figure, other: Figure) -> bool:
-    """Whether one could be taken for the other."""
-    return True
+    """Whether both measure the same kind of thing."""
+
+    def kind(figure: Figure) -> tuple[object, ...]:
+        if _is_when(figure):
+            return ("date",)
+        return figure.kind, figure.unit, figure.is_label, figure.loose and not figure.unit
+
+    return kind(one) == kind(other)
 
 
 def _opposed(claimed: Figure, given: Figure) -> bool:

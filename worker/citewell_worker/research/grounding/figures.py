@@ -68,7 +68,7 @@ _FIGURE = re.compile(
       |(?P<version>\d{{1,9}}(?:\.\d{{1,9}}){{2,}})
       |(?P<decade>\d{{3}}0(?:'?s\b|\ ?年代)))
     |(?P<day_first>{_DAY}(?:\ of)?[ -]{_MONTH}(?:,?[ -]{_YEAR})?)
-    |(?P<month_first>\b{_MONTH}(?:\ {_DAY})?(?:(?:,|\ of)?\ {_YEAR})?)
+    |(?P<month_first>\b{_MONTH}(?:\ {_DAY})?(?:(?:\ ?,|\ of)?\ {_YEAR})?)
     |(?P<zh_date>(?:(?:\d{{3,4}}|[{_ZH}]{{4}})\ ?年\ ?)?{_ZH_SMALL}\ ?月份?(?:\ ?{_ZH_SMALL}\ ?[日号])?)
     |(?P<zh_period>{_ZH_SMALL}\ ?世纪(?:\ ?{_ZH_SMALL}\ ?年代)?)
     |(?P<quarter>\bQ[1-4]\b)
@@ -108,6 +108,8 @@ _BOUND = re.compile(
 _RANGE = re.compile(r" ?(?:[-–—~至到]|to|and|or) ?")
 _LABEL = re.compile(r"(?:[A-Za-z]-?|(?<=\S )[A-Z][\w+]* |(?i:version|release) |版本 ?)$")
 _MEASURE = re.compile("[个位名家次种项条款座所件台辆艘部人倍年岁届场层份只张本国大季章类枚间支]")
+_COUNTED = re.compile(rf"{_MEASURE.pattern}| (?:people|staff|[a-z]{{3,}}s)\b")
+_BEFORE_YEAR = re.compile(r"\b(?:in|the|its|since|by|until|from) $", re.IGNORECASE)
 _MAY = re.compile(r"\b(?:[Ii]n|of|by|since|until|from|to|and|early|late|mid|last|this|next|through)[ -]$")
 
 
@@ -207,7 +209,7 @@ def _share(figure: Figure, written: str, text: str) -> None:
             figure.end, figure.value, figure.step = unit.end(), 0.5, 0.1
             figure.unit, figure.size = UNITS[unit["unit"]]
             return
-    figure.value, figure.step = 100 * above / (below or 1), 1 if below == 100 else 5
+    figure.value, figure.step = 100 * above / (below or 1), {100: 1, 10: 10}.get(int(below), 5)
     figure.step = 0.1 if below == 100 and above % 1 else figure.step
 
 
@@ -225,6 +227,8 @@ def _amount(figure: Figure, match: re.Match[str], text: str) -> None:
         figure.is_year = form == "zh_words" and len(written) == 4 and text.startswith("年", figure.end)
         figure.is_year &= not re.search("[十百千万]", written)
         figure.loose = form != "zh_mixed" and figure.value <= 12
+        if form == "zh_words" and (half := re.compile("个半").match(text, figure.end)):
+            figure.end, figure.value, figure.step = half.end(), figure.value + 0.5, 0.1
     if century := re.compile(r"[ -][Cc]entury").match(text, figure.end):
         figure.kind, figure.value, figure.step = "period", 100 * figure.value - 100, 100
         figure.end, figure.loose, figure.digits = century.end(), False, ""
@@ -250,12 +254,14 @@ def _amount(figure: Figure, match: re.Match[str], text: str) -> None:
         figure.end, figure.is_year = unit.end(), False
         figure.unit, figure.size = UNITS[unit["unit"]]
         figure.loose &= figure.value == 1 or written.lower() in ORDINALS
+        if half := re.compile(" and a half|半").match(text, figure.end):
+            figure.end, figure.value, figure.step, figure.loose = half.end(), figure.value + 0.5, 0.1, False
+    elif figure.is_year and _COUNTED.match(text, figure.end):
+        figure.is_year = bool(_BEFORE_YEAR.search(text, max(0, figure.start - 8), figure.start))
     if form == "zh_words" and figure.end == match.end() and not _MEASURE.match(text, figure.end):
         # Numerals also spell words and names, such as 十分, 三星 and 五一.
         figure.loose |= len(written) < 3 and "十" not in written
-    if re.search("[多余+]", text[match.end() : figure.end + 1]) and not text.startswith(
-        "多", figure.end, figure.end + (figure.is_year)
-    ):
+    if re.search("[多余]|\\+$", text[match.end() : max(figure.end, match.end() + 1)]):
         figure.bound = ">"
 
 

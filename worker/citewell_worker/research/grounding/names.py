@@ -14,7 +14,10 @@ def missing(claim: Sentence, first: int, last: int, readings: Sequence[Reading])
     """The tokens of a name that no reading has, in any form."""
     run = claim.tokens[first:last]
     if not run[0].word.isascii() and run[0].weight < 1:
-        return [token for token in run if not any(token.word in reading.plain for reading in readings)]
+        # The tagger may take a word of grammar next to a name for part of it.
+        return [
+            t for t in run if not any(t.word.strip("于在的是与和由为将也曾") in r.plain for r in readings)
+        ]
     absent = [token for token in run if not any(token.key in reading.keys for reading in readings)]
     if not absent:
         return []

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from citewell_worker.research.grounding.reading import Reading, spelling
 
-_CODE = re.compile(r"(`+)(.+?)\1")
+_CODE = re.compile(r"(`+)((?:(?!'').)+?)\1")
 _QUOTED = re.compile(
     r"""“([^“”]+)”|「([^「」]+)」|『([^『』]+)』|(?<![A-Za-z\d])"([^"]+)"|(?<!\w)['‘](\w[^'‘’]* [^'‘’]+)['’](?!\w)"""
 )

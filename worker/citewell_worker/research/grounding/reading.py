@@ -57,6 +57,8 @@ class Token:
     sure: bool = False
     """A name by its spelling, not just by a guess at the start of a sentence or by the Chinese tagger."""
     negation: bool = False
+    aside: bool = False
+    """In brackets, which a claim often leaves out."""
     word: str = ""
     """As written. For a Chinese character, the word that it is part of."""
     place: float = 0
@@ -217,9 +219,13 @@ def _tokens(text: str) -> list[Token]:
             at = figure.end
     tokens.append(Token(EDGE, len(text), len(text)))
     place = 0.0
+    asides = [found.span() for found in re.finditer(r"\([^()]*\)", text)]
     for token in tokens:
+        token.aside = token.key != EDGE and any(start <= token.start < end for start, end in asides)
         token.negation &= token.start not in harmless
-        place += token.weight or {",": 1, ";": 3, "、": 1}.get(token.key, 0.25)
+        place += (token.weight or {",": 1, ";": 3, "、": 1}.get(token.key, 0.25)) * (
+            0.5 if token.aside else 1
+        )
         token.place = place
     return tokens
 
@@ -271,7 +277,7 @@ def _characters(found: re.Match[str]) -> list[Token]:
     at = found.start()
     for word, tag in rjieba.tag(found[0]):
         is_filler = word in words.FILLERS
-        name = not is_filler and tag.startswith(_NAME_TAGS)
+        name = not is_filler and word not in words.SAME and tag.startswith(_NAME_TAGS)
         for character in word:
             negation = character in words.NEGATIONS and not name
             weight = 0 if is_filler or negation else CHARACTER_WEIGHT

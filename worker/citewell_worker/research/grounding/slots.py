@@ -54,7 +54,7 @@ class Fit:
 
 def fit(claimed: Slot, given: Slot) -> Fit:
     ours, theirs = claimed.sentence.tokens, given.sentence.tokens
-    near = 0.0
+    column = _column_of(given)
     best: dict[str, float] = {}
     for index, token in enumerate(ours):
         if token.weight and not claimed.first <= index < claimed.last:
@@ -66,14 +66,17 @@ def fit(claimed: Slot, given: Slot) -> Fit:
                         0.15 + here * _closeness(given, other) * (1 if same_side else 0.8)
                     )
                     best[token.key] = max(score, best.get(token.key, 0))
-            if token.key in _column_of(given):
+            if token.key in column:
                 best[token.key] = max(token.weight * (0.15 + here), best.get(token.key, 0))
-    near = sum(best.values())
-    return Fit(
-        _run(ours[claimed.first - 1 :: -1], theirs[given.first - 1 :: -1]),
-        _run(ours[claimed.last :], theirs[given.last :]),
-        near,
-    )
+    return Fit(*_runs(claimed, given), sum(best.values()))
+
+
+def _runs(claimed: Slot, given: Slot) -> tuple[float, float]:
+    ours, theirs = claimed.sentence.tokens, given.sentence.tokens
+    before, after = theirs[given.first - 1 :: -1], theirs[given.last :]
+    if "(" in given.sentence.places and "(" not in claimed.sentence.places and not theirs[given.first].aside:
+        before, after = ([token for token in side if not token.aside] for side in (before, after))
+    return _run(ours[claimed.first - 1 :: -1], before), _run(ours[claimed.last :], after)
 
 
 def _closeness(slot: Slot, index: int) -> float:
@@ -112,31 +115,65 @@ def occurrences(keys: list[str], sentences: Sequence[Sentence]) -> Iterator[Slot
                 yield slot
 
 
-def displaced(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot]) -> Slot | None:
-    """The figure or name in whose place the claim has put its own, if any."""
-    fits = [(fit(claimed, slot), slot) for slot in own]
-    mine, home = max(fits, key=lambda pair: pair[0].total, default=(Fit(), None))
-    longest = max((found.run for found, _ in fits), default=0)
+def usurps(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot], *, derived: bool = False) -> bool:
+    """Whether the very words that surround another in the evidence surround this one in the claim."""
+    fits = [fit(claimed, slot) for slot in own]
+    longest = max((found.run for found in fits), default=0)
     for other in others:
-        theirs = fit(claimed, other)
-        if theirs.total <= mine.total and theirs.run <= longest:
+        left, right = _runs(claimed, other)
+        if left + right <= longest:
             continue
-        # The claim may name the other too, and have only turned the sentence round.
-        has_both = any(True for _ in occurrences(other.keys, [claimed.sentence]))
-        if home and has_both and (_listed_together(home, other) or _turned(claimed, other)):
+        is_kept = len(list(occurrences(other.keys, [claimed.sentence]))) >= len(
+            list(occurrences(other.keys, [other.sentence]))
+        )
+        if _same_thing(claimed, other):
             continue
-        both_sides = theirs.left and theirs.right
-        if (
-            theirs.run > longest
-            and theirs.run >= (1.3 if both_sides else 2)
-            and theirs.near >= 0.9 * mine.near
-        ):
-            if both_sides or not has_both or theirs.near > 1.1 * mine.near:
-                return other
-        if theirs.near > 1.25 * mine.near + 0.3 and theirs.total > mine.total + 0.5:
-            if home or claimed.tokens[0].figure is None:
-                return other
-    return None
+        if is_kept and any(_listed_together(home, other) for home in own):
+            continue
+        if left and right and left + right >= (3 if derived else 2.2 if is_kept else 1.2):
+            return True
+        if not derived and not is_kept and left + right >= longest + 1.4 and _is_left_out(claimed, other):
+            return True
+    return False
+
+
+def _same_thing(claimed: Slot, other: Slot) -> bool:
+    """Whether one name is the other's initials."""
+    short, long = sorted((claimed.tokens, other.tokens), key=len)
+    return len(short) == 1 < len(long) and short[0].word == "".join(token.word[0] for token in long)
+
+
+def _is_left_out(claimed: Slot, other: Slot) -> bool:
+    """Whether the other is left out, as opposed to moved or said another way."""
+    return not any(token.key in claimed.sentence.places for token in other.tokens if token.weight == 1)
+
+
+def displaces(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot]) -> bool:
+    """Whether, in any order, the claim's words tie this one to what the evidence says of another."""
+    if not others:
+        return False
+    mine = max((fit(claimed, slot).total for slot in own), default=0)
+    for other in others:
+        theirs = fit(claimed, other).total
+        if theirs <= mine:
+            continue
+        twins = list(occurrences(other.keys, [claimed.sentence]))
+        if not twins:
+            if theirs > 1.3 * mine + 0.3 and _is_left_out(claimed, other):
+                return True
+        elif own and not any(_listed_together(home, other) or _turned(claimed, home, other) for home in own):
+            # The claim has both, so they are swapped only if the pair fits better crossed.
+            homes = list(occurrences(other.keys, [other.sentence]))
+            straight = mine + max(fit(twin, home).total for twin in twins for home in homes)
+            crossed = theirs + max(fit(twin, home).total for twin in twins for home in own)
+            # Names are often reordered by a true rewording, so with them the very words must agree too.
+            is_plain = claimed.tokens[0].figure or all(
+                any(sum(_runs(a, b)) >= 0.8 for a, b in pairs)
+                for pairs in ([(claimed, other)], [(twin, home) for twin in twins for home in own])
+            )
+            if crossed > 1.15 * straight + 0.3 and is_plain:
+                return True
+    return False
 
 
 def _listed_together(one: Slot, other: Slot) -> bool:
@@ -148,9 +185,9 @@ def _listed_together(one: Slot, other: Slot) -> bool:
     )
 
 
-def _turned(claimed: Slot, other: Slot) -> bool:
-    """Whether just one of the two sentences is in the passive."""
-    if claimed.tokens[0].figure:
+def _turned(claimed: Slot, one: Slot, other: Slot) -> bool:
+    """Whether just one of the two sentences is in the passive, which rightly turns its names round."""
+    if claimed.tokens[0].figure or one.sentence is not other.sentence:
         return False
     return _PASSIVE.isdisjoint(claimed.sentence.places) != _PASSIVE.isdisjoint(other.sentence.places)
 
@@ -179,11 +216,15 @@ def replaced_name(claim: Sentence, sentence: Sentence) -> tuple[Slot, Slot] | No
             or theirs.tokens[0].key in words.PRONOUNS
         ):
             continue
+        # A long stretch is a rewording, not another name.
+        if max(sum(token.weight for token in side) for side in (new, lost)) > 4.5:
+            continue
         if all(token.figure for token in new) or all(token.figure for token in lost):
             continue
         if any(token.name for token in lost) and any(token.name or token.weight < 1 for token in new):
             return ours, theirs
-        if any(token.name for token in new) and all(token.weight < 1 for token in lost):
+        # "The company" may rightly become its name.
+        if any(token.name for token in new) and theirs.tokens[0].key not in ("the", "a", "an"):
             return ours, theirs
     return None
 

@@ -6,8 +6,10 @@ from citewell_worker.research.grounding import words
 from citewell_worker.research.grounding.reading import Reading, Sentence, Token
 from citewell_worker.research.grounding.slots import shared_runs
 
-MAX_NEW_SHARE = 0.3
+MAX_NEW_SHARE = 0.34
 """Of a claim's words. More lets additions through; less stops honest rewording."""
+MAX_NEW_SHARE_WITH_FIGURE = 0.45
+"""A figure in its right place is itself a sign that the claim tells the same fact."""
 MAX_NEW_IN_A_ROW = 2.5
 _CLAUSE_ENDS = frozenset([",", ";", ":", "|", "but", "while", "whereas", "although", "但", "而"])
 
@@ -24,7 +26,7 @@ def _likeness(claim: Sentence, sentence: Sentence) -> float:
         any(theirs[at - 1].key == before.key for at in sentence.places.get(token.key, ()))
         for before, token in zip(claim.tokens, claim.tokens[1:], strict=False)
     )
-    return overlap(claim.tokens, sentence) + 0.2 * pairs - 0.5 * sentence.is_header
+    return (overlap(claim.tokens, sentence) + 0.2 * pairs) * (0.4 if sentence.is_header else 1)
 
 
 def carriers(claim: Sentence, readings: Sequence[Reading]) -> list[Sentence]:
@@ -48,10 +50,16 @@ def carriers(claim: Sentence, readings: Sequence[Reading]) -> list[Sentence]:
         # Any two rows of a table may be compared, but a row of the claim's rests on one.
         if first.is_row:
             beside = [] if claim.is_row and first.columns else [s for s in reading.sentences if s.is_row]
+        elif claim.is_row:
+            beside = reading.sentences
         else:
             beside = reading.sentences[max(0, at - 1) : at + 2]
-        for _ in range(4 if first.is_row else 2 if claim.is_row else 1):
-            second = max(beside, key=lambda sentence: overlap(left, sentence), default=None)
+        for _ in range(4 if first.is_row or claim.is_row else 1):
+            second = max(
+                [s for s in beside if not s.is_header],
+                key=lambda sentence: overlap(left, sentence),
+                default=None,
+            )
             if second and overlap(left, second) >= 1:
                 chosen.append(second)
                 left = [token for token in left if token.key not in second.places]
@@ -77,7 +85,9 @@ def is_covered(claim: Sentence, sentences: Sequence[Sentence], excused: set[Toke
         in_a_row += token.weight
         if in_a_row > MAX_NEW_IN_A_ROW:
             return False
-    return total > 0 and new <= max(MAX_NEW_SHARE * total, 1.1 if total >= 3 else 0)
+    has_figure = any(token.figure and not token.figure.loose for token in claim.tokens)
+    share = MAX_NEW_SHARE_WITH_FIGURE if has_figure else MAX_NEW_SHARE
+    return total > 0 and new <= max(share * total, 1.1 if total >= 3 else 0)
 
 
 def disagrees(claim: Sentence, sentences: Sequence[Sentence]) -> bool:

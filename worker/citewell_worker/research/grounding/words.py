@@ -17,7 +17,7 @@ def stem(word: str) -> str:
 
 # Words that a rewording adds or drops freely.
 FILLERS = _set(
-    """a about according accordingly across actually additionally again almost along already also although am
+    """a about according accordingly across actually numerous several owing due additionally again almost along already also although am
     among amongst an and another any approximately are around article as at be because been being besides both
     but by can currently did do does during each either even for from further furthermore had has have having
     he hence her here hers herself him himself his how however i if in including indeed inside instead into is
@@ -26,11 +26,13 @@ FILLERS = _set(
     source sources specifically still such t than that the their them themselves then there therefore these
     they this those though through throughout thus to today too toward towards upon very via was we were what
     when where whereas whether which while whilst who whom whose why will with within would yet you your said
+    records record evidence data findings notable worth overall versus vs compared against total
     says say states stated notes noted reports reported fact over under up least more less much many well could
     的 了 着 过 是 在 于 为 与 和 及 以及 并 并且 且 而 而且 或 或者 也 还 又 都 均 就 则 即 便 将 已 已经 曾 曾经 被 把 由
     对 从 自 向 到 至 以 之 其 该 此 这 那 这个 这些 那些 这种 这一 它 他 她 他们 它们 她们 所 等 中 里 上 内 时 个 有 会 可
     可以 能 能够 地 得 但 但是 不过 然而 因此 所以 因为 由于 此外 另外 同时 其中 目前 当时 根据 据 按 按照 约 大约 左右 近
-    显示 表明 指出 表示 称 报道 资料 来源 达 达到 分别 共 总共 第 进行 方面 来说 而言 一个 一种 乃 亦 仍 仍然 属于 作为"""
+    显示 表明 指出 表示 称 报道 资料 来源 达 达到 分别 共 总共 第 进行 方面 来说 而言 一个 一种 乃 亦 仍 仍然 属于 作为
+    记载 值得 值得注意 值得一提的是 注意 数据 据悉 例如 比如 于是 从而 因而 故而 鉴于 还有 相比 相比之下 总体 总的来说"""
 )
 PRONOUNS = _set("it its he his him she her they their them we our this these 它 他 她 其 该 此 这 本 我")
 NEGATIONS = _set(
@@ -58,13 +60,16 @@ _SYNONYMS = """
     people person individual resident inhabitant; study research; researcher scientist; allow permit let enable
     launch release introduce unveil; win won; lose lost loss; die died death; write wrote written author
     lead led head; hold held; take took taken; become became; run ran operate; keep kept retain maintain
-    choose chose chosen select pick; important significant; fast quick rapid; try attempt; think thought believe
+    choose chose chosen select pick; important significant crucial vital essential; fast quick rapid; try attempt; think thought believe
     annual yearly annually; earlier before prior previously; later after following afterwards subsequently
+    different distinct; common widespread; area region zone; cause trigger; discover detect identify
+    fix resolve repair; issue problem bug; stop halt suspend; improve enhance; part portion
     may might possibly perhaps; worker employee staff; car vehicle; film movie; pay paid; go went gone
     come came; see saw seen; know knew; meet met; leave left; send sent; spend spent; child children; man men
     增长 增加 上升 上涨 提高 提升 增至 升至; 下降 减少 降低 下跌 下滑 降至; 成立 创立 创办 创建 建立 设立; 建造 修建 兴建 建设
     位于 坐落 地处; 使用 采用 利用 运用; 公司 企业; 开始 起初; 包括 包含; 发布 推出 发表; 收购 购买; 去世 逝世 病逝
     获得 取得 得到; 称为 叫做 称作 名为; 导致 造成 引起; 需要 必须; 担任 出任; 价格 售价; 生产 制造; 认为 以为; 拥有 具有
+    地区 区域; 成为 变成; 通常 往往 一般; 著名 知名; 重要 关键; 许多 大量 很多; 研发 开发 研制; 营收 收入; 开通 通车
 """
 SAME = {stem(word) if word.isascii() else word: group[0] for group in _groups(_SYNONYMS) for word in group}
 
