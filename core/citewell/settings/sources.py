@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
@@ -173,7 +174,7 @@ class SourceSettings(Group):
         # These also come self-hosted, without keys.
         return bool(self.keys_of(name) or (name in ("tavily", "firecrawl", "jina") and self.address_of(name)))
 
-    def web_providers(self, names: tuple[str, ...] | list[str] = ()) -> list[str]:
+    def web_providers(self, names: Sequence[str] = ()) -> list[str]:
         """The web search providers among `names`, or with no names the default ones. Raises `Invalid`."""
         configured = [name for name in SEARCH_PROVIDERS if self._is_set_up(name)]
         if not names:
@@ -188,6 +189,16 @@ class SourceSettings(Group):
                 problem = "is not set up on this server" if known else "is not a search provider"
                 raise Invalid(f"providers: {name!r} {problem}. Choose from {', '.join(usable)}.")
         return [name for name in wanted if name != "dify"]
+
+    def web_chains(self, names: Sequence[str], *, merge: bool) -> list[list[str]]:
+        """The web searches to run for a query, each a list of fallbacks. Raises `Invalid`."""
+        providers = self.web_providers(names)
+        return [[name] for name in providers] if merge or not providers else [providers]
+
+    def knowledge_chains(self, names: Sequence[str]) -> list[list[str]]:
+        if not self.dify_api_key or (names and "dify" not in map(str.lower, names)):
+            return []
+        return [[f"dify:{dataset}"] for dataset in self.dify_datasets]
 
     def page_readers(self) -> list[str]:
         if self.readers:

@@ -15,6 +15,7 @@ from citewell.store.pages import StoredPage
 from citewell_worker.cache import Fetched, key_of, once
 from citewell_worker.engine.contract import Again, Attempt, Service
 from citewell_worker.fetch import browser, http, readers, robots
+from citewell_worker.fetch.chromium import NoBrowser
 from citewell_worker.fetch.patience import Patience
 from citewell_worker.parsing import Parser
 from citewell_worker.search.urls import allowed, canonical, site
@@ -28,7 +29,7 @@ _LONGEST_WAIT_SECONDS = 20
 # A browser, a reader or another job's fetch may take this many times a job's patience.
 _STRETCH = 3
 _BLOCKING_STATUSES = (403, 406, 412, 418, 429, 503, 521, 999)
-_WORTH_A_READER = ("blocked", "timeout", "unavailable", "scanned", "empty")
+_WORTH_A_READER = ("blocked", "rate_limited", "timeout", "unavailable", "scanned", "empty")
 
 
 @dataclass(frozen=True)
@@ -128,16 +129,16 @@ class _Visit:
     async def _go_to(self, url: str) -> float:
         """Checks the next address, and returns its site's crawl delay."""
         self.robots_allow = False
-        with self.patience.running():
-            self.target = await http.check(url, self.attempt.settings)
-            self.place.url = str(self.target.url)
-            self.place.private |= self.target.private
-            delay = await robots.obey(self.attempt, self.target)
+        self.target = await http.check(url, self.attempt.settings)
+        self.place.url = str(self.target.url)
+        self.place.private |= self.target.private
+        delay = await robots.obey(self.attempt, self.target)
         self.robots_allow = True
         return delay
 
     async def _from_site(self) -> tuple[str, Document]:
-        delay = await self._go_to(self.place.url)
+        with self.patience.running():
+            delay = await self._go_to(self.place.url)
         host = site(self.place.url)
         outcome: tuple[str, Document] | CitewellError | Again
         try:
@@ -219,7 +220,8 @@ class _Visit:
             self.place.redirects += 1
             if self.place.redirects > http.MAX_REDIRECTS:
                 raise Refused("The page redirects without end.", code="blocked")
-            await self._go_to(onward)
+            with self.patience.running():
+                await self._go_to(onward)
             if site(onward) != host:
                 # The other site has its own permits, and waiting for one starts the attempt again.
                 raise self._again()
@@ -233,31 +235,30 @@ class _Visit:
             raise Refused(error.message, code="broken" if error.code == "timeout" else error.code) from error
 
     async def _render(self, problem: str) -> Document:
-        seen = {self.place.url}
-        try:
-            async with browser.open_page(self.attempt, self.target) as page:
-                with self.patience.running(_STRETCH):
-                    async for view in page.views():
-                        # A script can send the browser anywhere.
-                        if view.url not in seen:
-                            seen.add(view.url)
-                            await self._check_arrival(view.url)
-                        if (
-                            view.html
-                            and not (document := await self._parse(view.html, "text/html")).needs_browser
-                        ):
-                            return document
-        except browser.NoBrowser as error:
-            raise Refused(f"{problem} {error.message}", code="blocked") from error
-        raise Refused(f"{problem} The browser got no further.", code="blocked")
+        seconds = 2 * self.attempt.settings.fetch_seconds
+        is_private = self.target.private
 
-    async def _check_arrival(self, url: str) -> None:
-        self.robots_allow = False
-        target = await http.check(url, self.attempt.settings)
-        self.place.url = str(target.url)
-        self.place.private |= target.private
-        await robots.obey(self.attempt, target)
-        self.robots_allow = True
+        async def check(url: str) -> None:
+            """A script can send the browser anywhere."""
+            if url != self.place.url:
+                await self._go_to(url)
+            if self.target.private and not is_private:
+                raise Refused("The page's script leads to a private address.", code="private_address")
+
+        try:
+            async with (
+                browser.open_tab(self.attempt, private=is_private) as tab,
+                contextlib.aclosing(tab.views(self.place.url, seconds, check)) as views,
+            ):
+                while True:
+                    with self.patience.running(_STRETCH):
+                        html = await anext(views, None)
+                    if html is None:
+                        raise Refused(f"{problem} The browser got no further.", code="blocked")
+                    if not (document := await self._parse(html, "text/html; charset=utf-8")).needs_browser:
+                        return document
+        except NoBrowser as error:
+            raise Refused(f"{problem} {error.message}", code="blocked") from error
 
     async def _from_reader(self, names: list[str], index: int) -> tuple[str, Document]:
         place = self.place

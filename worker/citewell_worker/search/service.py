@@ -25,7 +25,7 @@ from citewell_worker.wire import Call
 NAMES = (*SEARCH_PROVIDERS, *KEYLESS_PROVIDERS, "dify")
 _CALL_SECONDS = 20
 # A provider that asks for a longer pause than this is passed over, if there is another.
-_LONG_PAUSE_SECONDS = 10
+LONG_PAUSE_SECONDS = 10
 
 
 @cache
@@ -37,14 +37,11 @@ def provider_of(name: str) -> Provider:
 
 def chains(settings: Settings, providers: Sequence[str], mode: str) -> list[list[str]]:
     """The web searches to run for a query, each a list of fallbacks. Raises `Invalid`."""
-    names = settings.web_providers(list(providers))
-    return [[name] for name in names] if mode == "merge" or not names else [names]
+    return settings.web_chains(providers, merge=mode == "merge")
 
 
 def knowledge_chains(settings: Settings, providers: Sequence[str]) -> list[list[str]]:
-    if not settings.dify_api_key or (providers and "dify" not in map(str.lower, providers)):
-        return []
-    return [[f"dify:{dataset}"] for dataset in settings.dify_datasets]
+    return settings.knowledge_chains(providers)
 
 
 def check_options(provider_options: Mapping[str, Mapping[str, Any]]) -> None:
@@ -80,7 +77,7 @@ async def search(attempt: Attempt, request: SearchRequest, chain: Sequence[str])
     except (Unavailable, KeyRejected, Refused) as error:
         is_last = at + 1 == len(chain)
         if isinstance(error, RateLimited) and (
-            is_last or (error.retry_after_seconds or 0) <= _LONG_PAUSE_SECONDS
+            is_last or (error.retry_after_seconds or 0) <= LONG_PAUSE_SECONDS
         ):
             raise
         if is_last:
