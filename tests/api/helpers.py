@@ -1,5 +1,7 @@
 import json
 
+from fastapi.routing import iter_route_contexts
+from starlette.routing import WebSocketRoute
 from websockets.sync.client import connect
 
 from citewell import render
@@ -7,6 +9,7 @@ from citewell.schemas.jobs import Status
 from citewell.schemas.report import Report
 from citewell.store import events, lifecycle, pages
 from citewell.store.db import as_json
+from citewell_api.app import App
 
 TEXT = "🔋 电池 Cells age faster when they are kept hot."
 URL = "https://example.com/cells"
@@ -86,3 +89,28 @@ def watch(stack, job_id, key=None, after=0):
 
 def received(socket):
     return json.loads(socket.recv(timeout=20))
+
+
+def routes():
+    """Every method and path that the API serves. A websocket's method is WS."""
+    found = []
+    for route in iter_route_contexts(App(context=None).routes):
+        methods = ["WS"] if isinstance(route.original_route, WebSocketRoute) else route.methods or ["POST"]
+        found += [(method, route.path) for method in methods if method != "HEAD"]
+    return found
+
+
+def belongings(stack, http, word):
+    """One of everything that a key can own, named after `word`, by the path parameter that finds it."""
+    job_id = submit(http, word)
+    http.post("/v1/collections", json={"name": word}).raise_for_status()
+    upload = {"files": {"file": (f"{word}.txt", word.encode())}, "data": {"collection": word}}
+    response = {"model": "citewell-search", "input": f"What is {word}?", "background": True}
+    return {
+        "job_id": job_id,
+        "page_id": complete(stack, job_id),
+        "name": word,
+        "document_id": http.post("/v1/documents", **upload).json()["id"],
+        "batch_id": http.post("/v1/batches", json={"topics": [word]}).json()["id"],
+        "response_id": http.post("/v1/responses", json=response).json()["id"],
+    }

@@ -1,12 +1,12 @@
+import openai
 import pytest
 
-import openai
 from tests.support import Stack
 
 SETTINGS = {"CITEWELL_CHAT_CONFIRM_PLANS": "true", "CITEWELL_CHAT_DISCONNECT_SECONDS": "1"}
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def server(servers, shared_world):
     """A stack of these tests' own, since they restart its API."""
     with Stack(shared_world.env | SETTINGS, servers=servers) as running:

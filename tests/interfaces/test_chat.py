@@ -2,9 +2,9 @@ import base64
 import json
 import threading
 
+import openai
 import pytest
 
-import openai
 from citewell.store.jobs import options_of
 from tests.support import Stack, eventually, no_search
 from tests.world import QUESTIONS, Reply

@@ -119,6 +119,7 @@ def test_research_outlasts_an_api_restart(servers, world):
             over_stdio({"CITEWELL_URL": stack.url, "CITEWELL_API_KEY": stack.key}) as stdio,
             over_http(stack) as http,
         ):
+            await http.list_tools()
             task_ids = asyncio.Queue()
 
             async def progress(number, total, message):

@@ -1,9 +1,9 @@
 import threading
 
+import openai
 import pydantic
 import pytest
 
-import openai
 from tests.api.helpers import complete
 from tests.support import eventually
 from tests.world import QUESTIONS, Reply

@@ -40,7 +40,7 @@ async def open_exchange(
     ctx: Context, owner: str, request: Request, asked: Asked, key: str | None
 ) -> Exchange:
     """Returns the first exchange for a repeated request."""
-    request_hash = hashlib.sha256(await request.body()).hexdigest()
+    request_hash = hashlib.sha256(repr(asked).encode()).hexdigest()
     retried = request.headers.get("x-stainless-retry-count", "0") != "0"
     marked = bool(request.headers.get("x-openwebui-task", "").strip())
     stored = {**asked.stored, "language": asked.conversation.language}
