@@ -30,7 +30,7 @@ def test_a_folder_is_read_without_its_private_files_or_the_web(served, world, tm
     (notes / "scan.pdf").write_bytes(b"%PDF-1.4 cut short")
     code, out, err = served("ask", KILN, "notes", "--json", "-q", "-o", "report.DOCX")
     report = json.loads(out)
-    assert code == 0, err
+    assert code == 3, err
     assert "1,260" in report["markdown"]
     assert [source["url"] for source in report["sources"]] == ["document:notes/kiln.md"]
     assert "scan.pdf" in err

@@ -9,7 +9,9 @@ import pytest
 
 from citewell import AsyncClient, Client, errors
 from citewell.client import JobFailed, Unreachable
+from citewell.client.batches import BatchOptions
 from citewell.client.options import Options
+from citewell.schemas import batches
 from citewell.schemas.options import JobOptions
 from tests.support import Stack, no_search
 from tests.world import QUESTIONS, Reply
@@ -28,6 +30,7 @@ def test_importing_it_loads_no_server_code():
 def test_both_clients_and_the_options_stay_in_step():
     public = [name for name, _ in inspect.getmembers(AsyncClient, callable) if not name.startswith("_")]
     assert [name for name in public if not hasattr(Client, name)] == []
+    assert set(BatchOptions.__annotations__) | {"dry_run"} == set(batches.BatchOptions.model_fields)
     assert set(Options.__annotations__) == set(JobOptions.model_fields)
 
 
@@ -99,7 +102,7 @@ def test_watching_and_waiting_ride_out_a_killed_api(servers, world):
         job = own.client.submit(FACT.question, depth="quick")
         watching = own.client.watch(job.id)
         events = [next(watching)]
-        waiting = threads.submit(own.client.wait, job.id)
+        waiting = threads.submit(own.client.wait, job.id, timeout=90)
         own.api.kill()
         gate.set()
         own.api.start()
@@ -125,3 +128,30 @@ def test_a_collection_takes_more_files_than_one_request_or_page_holds(stack, tmp
     assert [match.name for match in client.search_collection("pantry 食品", "quince")] == [quince.name]
     client.delete_collection("pantry 食品")
     assert "pantry 食品" not in [collection.name for collection in client.collections()]
+
+
+def test_a_batch_is_steered(stack, world):
+    client = stack.client
+    with world.script("model", lambda _: Reply(hang=True)):
+        batch = client.submit_batch([FACT.question], depth="quick", name="steered")
+        assert client.pause_batch(batch.id).status == client.wait_batch(batch.id).status == "paused"
+        assert client.resume_batch(batch.id, budget={"tokens": 10**9}).budget.tokens == 10**9
+        assert client.cancel_batch(batch.id).status == "cancelled"
+    client.retry_batch(batch.id, statuses=["cancelled"])
+    assert list(client.watch_batch(batch.id))[-1].data["counts"]["completed"] == 1
+    assert batch.id in [listed.id for listed in client.batches()]
+    client.delete_batch(batch.id)
+    with pytest.raises(errors.NotFound):
+        client.batch(batch.id)
+
+
+def test_sharing_checks_and_the_webhook_secret(stack, world):
+    client = stack.client
+    job = client.wait(client.submit(FACT.question, depth="quick").id)
+    link = client.share(job.id)
+    assert stack.http.get(link).status_code == 200
+    client.unshare(job.id)
+    assert stack.http.get(link).status_code == 404
+    assert "search:searxng" in client.check_targets()
+    assert client.check("search:searxng").ok
+    assert client.webhook_secret().startswith("whsec_")

@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 
+from citewell_cli.stack.servers import socket_folder
 from tests.support.environment import clean_environment
 
 
@@ -47,11 +49,12 @@ class Cli:
     def processes(self):
         """Every live process that belongs to this data folder."""
         home, found = self.env["CITEWELL_HOME"], []
+        folders = (f"{home}/", f"{socket_folder(Path(home))}/")
         for process in psutil.process_iter(["environ", "cwd", "status"]):
             facts = process.info
             inherited = (facts["environ"] or {}).get("CITEWELL_HOME") == home
             if facts["status"] != psutil.STATUS_ZOMBIE and (
-                inherited or f"{facts['cwd']}/".startswith(f"{home}/")
+                inherited or f"{facts['cwd']}/".startswith(folders)
             ):
                 found.append(process)
         return found

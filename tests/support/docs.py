@@ -48,7 +48,7 @@ GROUPS = {
 
 
 def _helps(command, parent=None):
-    context = click.Context(command, parent, command.name, terminal_width=100, max_content_width=100)
+    context = click.Context(command, parent, command.name, terminal_width=100, **command.context_settings)
     yield f"\n{'###' if parent and parent.parent else '##'} {context.command_path}\n"
     yield f"```text\n{command.get_help(context)}\n```"
     for name in command.list_commands(context) if isinstance(command, click.Group) else []:

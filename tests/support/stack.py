@@ -57,6 +57,8 @@ class Stack:
             self.add_worker(*self._worker_arguments)
         if self._with_api:
             self.api.wait_ready()
+        for worker in self.workers:
+            worker.wait_ready()
 
     def __exit__(self, failure, *_):
         if failure:

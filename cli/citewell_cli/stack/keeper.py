@@ -37,7 +37,7 @@ def _start_parts(home: Path, exits: ExitStack) -> Started:
     api = parts.api("127.0.0.1", port, log=home / "logs" / "api.log", **options)
     # Nobody waits for the steps in flight any more. SIGINT hands them back for the next start.
     worker = parts.worker(log=home / "logs" / "worker.log", stop_signal=signal.SIGINT, **options)
-    supervisor = Supervisor([worker, api], backend.ensure)
+    supervisor = Supervisor([api, worker], backend.ensure)
     exits.callback(supervisor.stop, _STOP_SECONDS)
     supervisor.start()
     facts = {"url": parts.local_url("127.0.0.1", port), "key": backend.admin_key, "settings": fingerprints()}

@@ -1,6 +1,7 @@
 """The API and the workers as child processes."""
 
 import socket
+import time
 from typing import Any
 
 from citewell.errors import Invalid
@@ -38,4 +39,13 @@ def api(host: str, port: int, **options: Any) -> Process:
 
 
 def worker(*arguments: str, **options: Any) -> Process:
-    return Process("A worker", python("citewell_worker.main", *arguments), **options)
+    def has_joined() -> bool:
+        import psycopg
+
+        time.sleep(0.03)
+        with psycopg.connect(options["env"]["CITEWELL_DATABASE_URL"], connect_timeout=5) as connection:
+            query = "SELECT FROM workers WHERE host = %s AND pid = %s AND alive_until > now()"
+            return connection.execute(query, (socket.gethostname(), process.pid)).rowcount > 0
+
+    process = Process("A worker", python("citewell_worker.main", *arguments), is_ready=has_joined, **options)
+    return process

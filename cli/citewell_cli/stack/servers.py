@@ -19,7 +19,7 @@ from citewell_cli.stack.process import Process, last_line
 _REDIS_SOCKET = "redis.sock"
 
 
-def _socket_folder(home: Path) -> Path:
+def socket_folder(home: Path) -> Path:
     """A socket's path must be short, and ours also goes into URLs."""
     if re.fullmatch(r"[\w./-]{1,75}", str(home), re.ASCII):
         return home / "sockets"
@@ -28,7 +28,7 @@ def _socket_folder(home: Path) -> Path:
 
 def urls(home: Path, database: str = "postgres", number: int = 0) -> dict[str, str]:
     """The settings that reach the servers under this folder."""
-    sockets = _socket_folder(home)
+    sockets = socket_folder(home)
     return {
         "CITEWELL_DATABASE_URL": f"postgresql://citewell@/{database}?host={sockets}&port=5432",
         "CITEWELL_REDIS_URL": f"unix://{sockets / _REDIS_SOCKET}?db={number}",
@@ -52,7 +52,7 @@ class Servers:
     ) -> None:
         self.home = home
         self._data = home / "postgres"
-        self._sockets = _socket_folder(home)
+        self._sockets = socket_folder(home)
         self._logs = home / "logs"
         self._logs.mkdir(mode=0o700, parents=True, exist_ok=True)
         version = self._data / "PG_VERSION"

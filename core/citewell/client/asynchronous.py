@@ -1,14 +1,14 @@
 from collections.abc import AsyncGenerator
 from typing import Any
 
-from citewell.client.jobs import Jobs
+from citewell.client.batches import Batches
 from citewell.client.transport import route
 from citewell.schemas.common import Listing
 from citewell.schemas.keys import Key, NewKey
 from citewell.schemas.tools import Check, FetchOutput, SearchOutput
 
 
-class AsyncClient(Jobs):
+class AsyncClient(Batches):
     """A client for asyncio. Lists are async iterators that fetch further pages as you go."""
 
     async def search(self, query: str, **options: Any) -> SearchOutput:

@@ -71,10 +71,11 @@ class Documents(Transport):
     async def document(self, document_id: str, *, wait: bool = False) -> Document:
         """With `wait`, returns once it is `ready` or `failed`."""
         path = route("documents", document_id)
-        while True:
-            document = await self._call(Document, "GET", path, params={"wait": 30 if wait else None})
-            if not wait or document.status != "pending":
-                return document
+        return (
+            await self._poll(Document, path, ("pending",))
+            if wait
+            else await self._call(Document, "GET", path)
+        )
 
     def documents(
         self, *, collection: str | None = None, status: DocumentStatus | None = None

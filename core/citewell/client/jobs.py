@@ -1,6 +1,5 @@
 """Jobs and their results."""
 
-import asyncio
 import uuid
 import warnings
 from collections.abc import AsyncGenerator
@@ -10,7 +9,7 @@ from citewell.client.documents import Documents, Paths
 from citewell.client.errors import JobFailed
 from citewell.client.options import Options, as_body
 from citewell.client.transport import route
-from citewell.errors import Invalid, TimedOut
+from citewell.errors import Invalid
 from citewell.schemas.common import Event
 from citewell.schemas.jobs import Finding, Job, Page, Plan, Source, Status
 from citewell.schemas.report import Report, Research
@@ -59,14 +58,7 @@ class Jobs(Documents):
 
     async def wait(self, job_id: str, *, timeout: float | None = None) -> Job:
         """Returns when the job has ended or needs approval. After `TimedOut`, the job goes on."""
-        try:
-            async with asyncio.timeout(timeout):
-                while True:
-                    job = await self._call(Job, "GET", route("jobs", job_id), params={"wait": 30})
-                    if job.status not in (Status.QUEUED, Status.RUNNING):
-                        return job
-        except TimeoutError:
-            raise TimedOut(f"{job_id} is still running after {timeout} s.") from None
+        return await self._poll(Job, route("jobs", job_id), ("queued", "running"), timeout)
 
     def watch(self, job_id: str, *, after: int = 0) -> AsyncGenerator[Event]:
         """Every event after number `after`, then live until the job ends. Reconnects by itself."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Collection, Mapping
 from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from citewell import home
 from citewell.client.errors import Unreachable, refusal
-from citewell.errors import Invalid, Unauthorized, Unavailable
+from citewell.errors import Invalid, TimedOut, Unauthorized, Unavailable
 from citewell.schemas.common import Event
 
 M = TypeVar("M", bound=BaseModel)
@@ -88,6 +88,7 @@ class Transport:
     ) -> httpx.Response:
         """Any route. A call that may have arrived is sent again only if that is harmless."""
         repeatable = repeatable or method == "GET" or "Idempotency-Key" in (headers or {})
+        patience = _READ_SECONDS if "wait" in (params or {}) else _SLOW_WORK_SECONDS
         failing_since = None
         while True:
             try:
@@ -100,9 +101,7 @@ class Transport:
                     data=data,
                     files=files,
                     headers=headers,
-                    timeout=httpx.Timeout(
-                        _READ_SECONDS if method == "GET" else _SLOW_WORK_SECONDS, connect=10
-                    ),
+                    timeout=httpx.Timeout(patience, connect=10),
                 )
                 return await self._checked(response)
             except (httpx.TransportError, Unavailable) as error:
@@ -130,6 +129,17 @@ class Transport:
 
     async def _call(self, kind: type[M], method: str, path: str, **arguments: Any) -> M:
         return kind.model_validate_json((await self.request(method, path, **arguments)).content)
+
+    async def _poll(self, kind: type[M], path: str, busy: Collection[str], timeout: float | None = None) -> M:
+        """What is at `path`, once its status is not among `busy`."""
+        try:
+            async with asyncio.timeout(timeout):
+                while True:
+                    found = (await self.request("GET", path, params={"wait": 30})).json()
+                    if found["status"] not in busy:
+                        return kind.model_validate(found)
+        except TimeoutError:
+            raise TimedOut(f"{path.rpartition('/')[2]} is still running after {timeout} s.") from None
 
     async def _list(self, kind: type[M], path: str, **params: Any) -> AsyncGenerator[M]:
         while True:
