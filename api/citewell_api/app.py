@@ -37,10 +37,9 @@ async def _every_second(chore: Callable[[], Awaitable[None]]) -> None:
 @asynccontextmanager
 async def _lifespan(app: "App") -> AsyncIterator[None]:
     ctx = app.state.ctx
-    chores = (ctx.hub.listen, ctx.hub.poll, lambda: asyncio.to_thread(ctx.live.refresh))
+    chores = (ctx.hub.listen, ctx.hub.poll, app.mcp_endpoint.run, lambda: asyncio.to_thread(ctx.live.refresh))
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(_every_second(chore)) for chore in chores]
-        tasks.append(group.create_task(app.mcp.run()))
         yield
         for task in tasks:
             task.cancel()
@@ -62,8 +61,8 @@ class App(FastAPI):
         self.state.ctx = context
         problems.install(self)
         self.add_middleware(Gate)
-        self.mcp = Endpoint(context)
-        self.router.routes.append(Route("/mcp", self.mcp))
+        self.mcp_endpoint = Endpoint(context)
+        self.router.routes.append(Route("/mcp", self.mcp_endpoint))
         for feature in FEATURES:
             self.include_router(feature.router)
 

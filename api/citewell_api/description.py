@@ -36,9 +36,9 @@ MEANINGS = {
 def _statuses(path: str, method: str, operation: dict[str, Any]) -> list[str]:
     if not path.startswith(KEYED):
         return ["503"] if path in OPEN else ["401", "403", "503"]
-    statuses = ["401", "403", "422", "503"]
+    statuses = ["401", "403", "404", "422", "503"]
     if "{" in path or method != "get":
-        statuses += ["404", "409"]
+        statuses.append("409")
     if "requestBody" in operation:
         statuses += ["400", "413", "429", "502"]
     return sorted(statuses)

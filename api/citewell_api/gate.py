@@ -1,21 +1,23 @@
 """Checks the key, and then the body's size and nesting, before any route reads a request."""
 
 import json
-from contextlib import suppress
 
 import psycopg
 from starlette.exceptions import HTTPException
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from citewell.errors import CitewellError, Invalid, TooLarge, Unauthorized
+from citewell.errors import CitewellError, Invalid, TooLarge
 from citewell_api import problems
 from citewell_api.context import authenticate
 
 MB = 1024 * 1024
 MAX_BODY_BYTES = 32 * MB
 MAX_UPLOAD_BYTES = 256 * MB
+MAX_KEYLESS_BYTES = MB
 MAX_NESTING = 64
+MAX_VALUES = 1_000_000
 KEYED = ("/v1/", "/mcp")
 
 
@@ -27,12 +29,15 @@ def _check_json(body: bytes) -> None:
         raise too_deep from None
     except ValueError as error:
         raise Invalid(f"The body is not valid JSON: {error}") from None
+    values = 0
     for _ in range(MAX_NESTING + 1):
         holders = [
             node.values() if isinstance(node, dict) else node for node in level if type(node) in (dict, list)
         ]
         if not holders:
             return
+        if (values := values + sum(map(len, holders))) > MAX_VALUES:
+            raise TooLarge(f"A JSON body may hold at most {MAX_VALUES:,} values.")
         level = [child for holder in holders for child in holder]
     raise too_deep
 
@@ -67,8 +72,16 @@ def _replaying(body: bytes, receive: Receive) -> Receive:
 class Gate:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
+        # Some chat clients call from the browser. Credentials are not allowed, so such a page needs a key.
+        self._from_any_page = CORSMiddleware(
+            self._guarded, allow_origins=["*"], allow_methods=["*"], allow_headers=["*"]
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        keyed = scope.get("path", "").startswith(KEYED)
+        await (self._from_any_page if keyed else self._guarded)(scope, receive, send)
+
+    async def _guarded(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
             connection = HTTPConnection(scope)
             try:
@@ -82,16 +95,13 @@ class Gate:
 
     async def _admit(self, connection: HTTPConnection, receive: Receive) -> Receive:
         scope = connection.scope
-        if scope["path"].startswith(KEYED):
+        if keyed := scope["path"].startswith(KEYED):
             await authenticate(connection)
-        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
+        if scope["type"] != "http":
             return receive
         media_type = connection.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if media_type == "multipart/form-data":
-            with suppress(Unauthorized):
-                await authenticate(connection)
-                return _limited(connection, receive, MAX_UPLOAD_BYTES)
-        receive = _limited(connection, receive, MAX_BODY_BYTES)
+        limit = MAX_UPLOAD_BYTES if media_type == "multipart/form-data" else MAX_BODY_BYTES
+        receive = _limited(connection, receive, limit if keyed else MAX_KEYLESS_BYTES)
         if not media_type.endswith("json"):
             return receive
         body = await Request(scope, receive).body()

@@ -83,7 +83,8 @@ def sse(ctx: Context, stream_id: str, after: int = 0) -> Response:
         with suppress(Unavailable):
             async with aclosing(ctx.follow(stream_id, after)) as followed:
                 async for event in followed:
-                    yield f"id: {event.seq}\ndata: {event.model_dump_json()}\n\n"
+                    # As ASCII, because some clients also split lines at U+2028.
+                    yield f"id: {event.seq}\ndata: {event.model_dump_json(ensure_ascii=True)}\n\n"
 
     return event_stream(frames())
 

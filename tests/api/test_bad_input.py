@@ -1,6 +1,6 @@
 import pytest
 
-from citewell_api.gate import MAX_BODY_BYTES, MAX_NESTING
+from citewell_api.gate import MAX_BODY_BYTES, MAX_NESTING, MAX_VALUES
 from tests.api.helpers import refusal
 
 JSON = {"Content-Type": "application/json"}
@@ -51,6 +51,19 @@ def test_a_large_body_is_refused_with_or_without_its_length(api):
     for headers in (JSON, {"Content-Type": "text/plain"}):
         for content in (body, iter([body])):
             assert "32 MB" in refusal(api.http.post("/v1/jobs", content=content, headers=headers), 413)
+
+
+def test_other_size_limits(api):
+    assert "values" in refusal(api.http.post("/v1/jobs", json={"topic": "A", "urls": [0] * MAX_VALUES}), 413)
+    assert "1 MB" in refusal(api.http.post("/sign-in", content=b" " * (2**20 + 1)), 413)
+
+
+def test_another_page_may_call_with_a_key_but_not_a_cookie(api):
+    asking = {"Origin": "https://chat.example", "Access-Control-Request-Method": "POST"}
+    allowed = api.http.options("/v1/chat/completions", headers=asking).headers
+    assert allowed["access-control-allow-origin"] == "*"
+    assert "access-control-allow-credentials" not in allowed
+    assert "access-control-allow-origin" not in api.http.options("/sign-in", headers=asking).headers
 
 
 def test_every_error_has_one_shape(api):

@@ -30,7 +30,7 @@ def end_all_work(tx):
     failed = tx.all(
         """UPDATE steps SET state = 'failed', finished_at = now(), error = %s
            WHERE job_id IS NULL AND finished_at IS NULL RETURNING id""",
-        ({"code": "refused", "message": "No worker runs."},),
+        ({"code": "conflict", "message": "No worker runs."},),
     )
     tx.wake_ups |= {f"step_{step['id']}" for step in failed}
 

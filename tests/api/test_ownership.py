@@ -11,7 +11,7 @@ from tests.api.helpers import belongings, routes
 
 WORD = "quokka"
 PUBLIC = ("/healthz", "/readyz", "/sign-in", "/sign-out", "/static/", "/share/")
-ADMIN_ONLY = ("/v1/keys", "/v1/settings", "/v1/checks", "/metrics")
+ADMIN_ONLY = ("/v1/keys", "/v1/settings", "/v1/checks")
 UNOWNED = {"model": "citewell-chat", "tab": "models", "position": "0"}
 BODIES = {"/v1/collections/{name}/search": {"query": WORD}}
 GUARDED = [(method, path) for method, path in routes() if not path.startswith(PUBLIC)]

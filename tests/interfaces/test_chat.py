@@ -130,6 +130,20 @@ def test_triage_replaces_the_job_and_asks_only_once(client, jobs, held):
     assert jobs()[0]["topic"] == "Varnholm\nferry"
 
 
+def test_small_talk_is_answered_even_if_its_job_fails_first(client, jobs, world):
+    verdict = threading.Event()
+    with (
+        world.script("search", lambda _: Reply(403)),
+        world.script(
+            "model", lambda request: Reply(until=verdict) if request.schema == "chat_triage" else None
+        ),
+    ):
+        stream = ask(client, "Have a good weekend", stream=True)
+        eventually(lambda: jobs()[0]["status"] == "failed")
+        verdict.set()
+        assert content(stream) == "That is kind of you."
+
+
 def test_a_report_does_not_wait_for_triage(client, world):
     with world.script("model", lambda request: Reply(hang=True) if request.schema == "chat_triage" else None):
         assert "Sources" in said(client, "Varnholm ferry history")

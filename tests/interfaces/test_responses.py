@@ -113,10 +113,10 @@ def test_a_failure_has_its_cause(client, world):
 
 def test_structured_output(client):
     class Found(pydantic.BaseModel):
-        answer: str | None = pydantic.Field(description=FACT.question)
+        megawatts: int | None
 
     response = client.responses.parse(input=FACT.question, text_format=Found, **QUICK)
-    assert FACT.answered_in(response.output_parsed.answer)
+    assert response.output_parsed == Found(megawatts=312)
 
 
 def test_direct_replies_continue_a_conversation(client, jobs, world):

@@ -10,7 +10,7 @@ from typing import Any
 import psycopg
 
 from citewell import render
-from citewell.errors import CitewellError
+from citewell.errors import CitewellError, NotFound
 from citewell.schemas.common import Event
 from citewell.schemas.jobs import Spend, Status
 from citewell.store import exchanges, jobs, results
@@ -72,29 +72,31 @@ def current(tx: Tx, owner: str, exchange_id: str) -> Answer:
     return Answer(job.status, text, citations, job.usage)
 
 
-async def await_step(ctx: Context, exchange: Exchange) -> None:
-    """Waits for a direct reply, or for the verdict of triage unless the job ends first."""
-    if not exchange.step_id:
-        return
-    needed = not exchange.job_id and not exchange.reply
-    step = asyncio.create_task(ctx.result(exchange.step_id, REPLY_SECONDS if needed else NICETY_SECONDS))
-    waits = [
-        step,
-        *([asyncio.create_task(ctx.wait(exchange.job_id, NICETY_SECONDS))] if exchange.job_id else []),
-    ]
+async def _await_verdict(ctx: Context, owner: str, job_id: str, step_id: int) -> None:
+    """Waits for triage, unless the job has an answer first."""
+    verdict = asyncio.create_task(ctx.result(step_id, NICETY_SECONDS))
+    ended = asyncio.create_task(ctx.wait(job_id, NICETY_SECONDS))
     try:
-        await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait([verdict, ended], return_when=asyncio.FIRST_COMPLETED)
+        # Small talk finds no evidence, and that failure is not its answer.
+        with suppress(NotFound):
+            if not verdict.done() and (await ctx.store.run(jobs.get, owner, job_id)).status == Status.FAILED:
+                await asyncio.wait([verdict])
     finally:
-        for wait in waits:
-            wait.cancel()
-        await asyncio.gather(*waits, return_exceptions=True)
-    if needed:
-        step.result()
+        verdict.cancel()
+        ended.cancel()
+        await asyncio.gather(verdict, ended, return_exceptions=True)
 
 
 async def progress(ctx: Context, exchange: Exchange, *, until_plan: bool) -> AsyncGenerator[Event]:
     """The events of the exchange's job, to its end or, with `until_plan`, until it waits for approval."""
-    await await_step(ctx, exchange)
+    if exchange.step_id and exchange.job_id:
+        await _await_verdict(ctx, exchange.owner, exchange.job_id, exchange.step_id)
+    elif exchange.step_id and exchange.reply:
+        with suppress(CitewellError):
+            await ctx.result(exchange.step_id, NICETY_SECONDS)
+    elif exchange.step_id:
+        await ctx.result(exchange.step_id, REPLY_SECONDS)
     if not exchange.job_id:
         return
     async with aclosing(ctx.follow(exchange.job_id)) as events:

@@ -20,7 +20,7 @@ from citewell_api import problems, streams
 from citewell_api.context import Caller, Context, Ctx
 from citewell_api.openai import answers, conversation, words
 from citewell_api.openai.answers import Answer
-from citewell_api.openai.conversation import Lenient, Message
+from citewell_api.openai.conversation import Lenient, Messages
 from citewell_api.openai.models import depth_of
 from citewell_api.openai.opening import Asked, open_exchange
 from citewell_api.params import IdempotencyKey
@@ -45,9 +45,7 @@ class StreamOptions(Lenient):
 
 class ChatRequest(Lenient):
     model: str = Field(examples=["citewell-research"])
-    messages: list[Message] = Field(
-        examples=[[{"role": "user", "content": "Why do batteries lose capacity?"}]]
-    )
+    messages: Messages = Field(examples=[[{"role": "user", "content": "Why do batteries lose capacity?"}]])
     stream: bool | None = None
     stream_options: StreamOptions | None = None
     response_format: ResponseFormat | None = None

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict
+from pydantic import BeforeValidator, ConfigDict, FailFast
 
 from citewell.errors import Invalid
 from citewell.schemas.common import Schema
@@ -48,7 +48,7 @@ class Part(File):
 
 class Message(Lenient):
     role: str | None = None
-    content: Text | list[Part] | None = None
+    content: Text | Annotated[list[Part], FailFast()] | None = None
 
     @property
     def text(self) -> str:
@@ -60,6 +60,9 @@ class Message(Lenient):
     def files(self) -> list[File]:
         parts = self.content if isinstance(self.content, list) else []
         return [part.file or part for part in parts if part.type in ("file", "input_file")]
+
+
+Messages = Annotated[list[Message], FailFast()]
 
 
 @dataclass

@@ -67,7 +67,8 @@ class Task:
 
 
 def _plain(text: str) -> str:
-    return "".join(f"{word} " for word in re.findall(r"\w+", text[:400].lower()))
+    """Lower-case words, each with a space after it. A long text is left alone, and so matches no phrase."""
+    return "".join(f"{word} " for word in re.findall(r"\w+", text.lower())) if len(text) < 200 else f"{text}."
 
 
 def _title_task(conversation: Conversation, as_json: bool) -> Task:

@@ -87,6 +87,8 @@ def _answer(tx: Tx, owner: str, asked: Asked, settings: Settings, marked: bool) 
         step = {**context, "message": message, "instructions": talk.instructions, "schema": asked.schema}
         return {"step": ("chat.reply", step)}
 
+    while len(talk.history) > 1 and words.opens_with("greeting", talk.history[1]["content"]):
+        talk.history = talk.history[2:]
     if not asked.in_chat or asked.schema or talk.uploads or talk.quoted:
         return {"job_id": _submit(tx, owner, asked, settings, talk.message)}
     if clarified:
@@ -94,21 +96,13 @@ def _answer(tx: Tx, owner: str, asked: Asked, settings: Settings, marked: bool) 
         topic = talk.message if intents.names_no_subject(first) else f"{first}\n{talk.message}"
         return {"job_id": _submit(tx, owner, asked, settings, topic)}
     lead = words.say("question", language)
-    if (
-        not asked.parent
-        and len(talk.history) <= 2 * _greeted(talk)
-        and intents.names_no_subject(talk.message)
-    ):
+    if not (asked.parent or talk.history) and intents.names_no_subject(talk.message):
         return {"reply": lead + words.say("no_subject", language)}
 
     # The job starts at once, so that a real question never waits for the verdict.
     leads = {verdict: lead if verdict == "unclear" else "" for verdict in intents.doubts(talk.message)}
     triage = ("chat.triage", {**context, "leads": leads}) if leads and has_model else None
     return {"job_id": _submit(tx, owner, asked, settings, talk.message), "step": triage}
-
-
-def _greeted(talk: Conversation) -> bool:
-    return words.opens_with("greeting", talk.last("assistant"))
 
 
 def _answer_to_plan(tx: Tx, owner: str, asked: Asked, job_id: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from citewell_api import problems, streams
 from citewell_api.context import Caller, Context, Ctx
 from citewell_api.openai import answers, conversation
 from citewell_api.openai.answers import Answer
-from citewell_api.openai.conversation import Lenient, Message, Text
+from citewell_api.openai.conversation import Lenient, Message, Messages, Text
 from citewell_api.openai.models import depth_of
 from citewell_api.openai.opening import Asked, open_exchange
 from citewell_api.openai.response_events import Json, Transcript, frame
@@ -67,7 +67,7 @@ class TextOptions(Lenient):
 
 class ResponseRequest(Lenient):
     model: str = Field(examples=["citewell-deep-research"])
-    input: Text | list[Message] = Field(examples=["Why do batteries lose capacity?"])
+    input: Text | Messages = Field(examples=["Why do batteries lose capacity?"])
     instructions: Text | None = None
     background: bool | None = None
     stream: bool | None = None
