@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, ConfigDict, FailFast
+from pydantic import BeforeValidator, ConfigDict, Field
 
 from citewell.errors import Invalid
 from citewell.schemas.common import Schema
@@ -48,7 +48,7 @@ class Part(File):
 
 class Message(Lenient):
     role: str | None = None
-    content: Text | Annotated[list[Part], FailFast()] | None = None
+    content: Text | Annotated[list[Part], Field(fail_fast=True)] | None = None
 
     @property
     def text(self) -> str:
@@ -62,7 +62,7 @@ class Message(Lenient):
         return [part.file or part for part in parts if part.type in ("file", "input_file")]
 
 
-Messages = Annotated[list[Message], FailFast()]
+Messages = Annotated[list[Message], Field(fail_fast=True)]
 
 
 @dataclass
