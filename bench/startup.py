@@ -63,9 +63,8 @@ def main() -> None:
     def median(name: str, measure: Callable[[int], float], target: str = "") -> None:
         row(name, f"{statistics.median(map(measure, range(options.runs))):.2f} s", target)
 
-    print(
-        f"Medians of {options.runs}; {options.files} files; no model.\n\n| Work | Measured | Target |\n|---|---|---|"
-    )
+    print(f"Medians of {options.runs}; {options.files} files; no model.\n")
+    print("| Work | Measured | Target |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as work, Cli({"CITEWELL_HOME": f"{work}/home"}, cwd=work) as cli:
         Path(work).chmod(0o711)
         *folders, first = (write_files(Path(work, f"{n}"), options.files, n) for n in range(options.runs + 1))

@@ -1,7 +1,9 @@
+import ast
 import subprocess
 import sys
 import tomllib
 import zipfile
+from importlib import metadata
 
 import yaml
 from packaging.utils import canonicalize_name
@@ -33,6 +35,22 @@ def test_every_dependency_is_pinned():
         assert name in pinned and pinned[name] in wanted.specifier, (
             f"{name}: run `python -m tests.support.pins`"
         )
+
+
+def test_a_plain_install_has_every_library_that_the_source_imports():
+    # kombu imports `packaging` without declaring it.
+    imported = {"packaging"}
+    for folder in ("api", "cli", "core", "migrations", "worker"):
+        for path in (ROOT / folder).rglob("*.py"):
+            for node in ast.walk(ast.parse(path.read_bytes())):
+                if isinstance(node, ast.Import):
+                    imported |= {alias.name.split(".")[0] for alias in node.names}
+                elif isinstance(node, ast.ImportFrom):
+                    imported.add(node.module.split(".")[0])
+    outside = {name for name in imported - sys.stdlib_module_names if not name.startswith("citewell")}
+    installed, providers = pins.installed_closure(dev=False), metadata.packages_distributions()
+    missing = [name for name in outside if not installed.keys() & map(canonicalize_name, providers[name])]
+    assert missing == []
 
 
 def test_the_deployment_files_run_commands_that_exist():

@@ -12,6 +12,7 @@ import pytest
 
 from citewell import Client, home
 from citewell.client import Unreachable
+from citewell.errors import Unavailable
 from citewell_cli.stack.process import Process, free_port
 from tests.support import Cli, eventually
 from tests.world import QUESTIONS, Reply
@@ -125,6 +126,18 @@ def test_the_parts_run_separately_on_given_servers(servers, world, tmp_path):
         worker.terminate()
         assert worker.wait(30) == 0
     assert not (tmp_path / "home" / "postgres").exists()
+
+
+def test_a_part_that_cannot_start_gives_this_runs_error(tmp_path):
+    (tmp_path / "log").write_text("Error: from another day\n")
+    for output, cause in [
+        ("echo FATAL: no disk; echo stopped", "FATAL: no disk"),
+        ("echo stopped", "stopped"),
+    ]:
+        part = Process("A part", ["sh", "-c", output], log=tmp_path / "log", is_ready=lambda: False)
+        with pytest.raises(Unavailable, match=f"A part did not start: {cause} "):
+            part.restart()
+        part.stop()
 
 
 def test_what_a_part_started_ends_with_it(tmp_path):

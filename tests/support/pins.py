@@ -11,13 +11,14 @@ from tests.support.environment import ROOT
 HEADER = "# The versions that the tests last passed with. Written by `python -m tests.support.pins`.\n"
 
 
-def declared():
+def declared(dev=True):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    return [Requirement(line) for line in project["dependencies"] + project["optional-dependencies"]["dev"]]
+    lines = project["dependencies"] + (project["optional-dependencies"]["dev"] if dev else [])
+    return [Requirement(line) for line in lines]
 
 
-def installed_closure():
-    versions, seen, waiting = {}, set(), declared()
+def installed_closure(dev=True):
+    versions, seen, waiting = {}, set(), declared(dev)
     while waiting:
         wanted = waiting.pop()
         name = canonicalize_name(wanted.name)

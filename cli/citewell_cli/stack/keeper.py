@@ -33,7 +33,7 @@ def _start_parts(home: Path, exits: ExitStack) -> Started:
     backend = exits.enter_context(Backend(home))
     backend.migrate()
     port = free_port()
-    options: dict[str, Any] = {"env": backend.environment()}
+    options: dict[str, Any] = {"env": {"CITEWELL_LOG_FORMAT": "text", **backend.environment()}}
     api = parts.api("127.0.0.1", port, log=home / "logs" / "api.log", **options)
     # Nobody waits for the steps in flight any more. SIGINT hands them back for the next start.
     worker = parts.worker(log=home / "logs" / "worker.log", stop_signal=signal.SIGINT, **options)

@@ -1,5 +1,6 @@
 """Child processes that never outlive their parent."""
 
+import re
 import signal
 import socket
 import subprocess
@@ -27,9 +28,11 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def last_line(log: Path) -> str:
-    lines = log.read_text(errors="replace").strip().splitlines() if log.exists() else []
-    return lines[-1].strip()[:300] if lines else "it logged nothing"
+def last_error(log: Path, offset: int = 0) -> str:
+    """The line past `offset` that best says why a process ended."""
+    lines = log.read_bytes()[offset:].decode(errors="replace").strip().splitlines() if log.exists() else []
+    errors = [line for line in lines if re.search(r"error|fatal|panic", line, re.IGNORECASE)]
+    return (errors or lines or ["it logged nothing"])[-1].strip()[:300]
 
 
 def trim(log: Path) -> None:
@@ -57,6 +60,7 @@ class Process:
         self.log = log
         self.options = options
         """Passed to `subprocess.Popen`."""
+        self._log_offset = 0
         self._is_ready = is_ready
         self._stop_signal = stop_signal
         self._orphan_signal = orphan_signal
@@ -85,6 +89,7 @@ class Process:
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
+        self._log_offset = self.log.stat().st_size if self.log and self.log.exists() else 0
         with ExitStack() as files:
             output = files.enter_context(self.log.open("ab")) if self.log else 2
             self._child = subprocess.Popen(
@@ -100,7 +105,9 @@ class Process:
         deadline = time.monotonic() + seconds
         while not self._is_ready():
             if not self.running or time.monotonic() > deadline:
-                cause = f": {last_line(self.log)} (see {self.log})" if self.log else "; its log is above."
+                cause = "; its log is above."
+                if self.log:
+                    cause = f": {last_error(self.log, self._log_offset)} (see {self.log})"
                 raise Unavailable(f"{self.name} did not start{cause}", code="not_started")
             time.sleep(0.01)
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from citewell.errors import Unavailable
 from citewell_cli.stack import programs
 from citewell_cli.stack.account import account_for
-from citewell_cli.stack.process import Process, last_line
+from citewell_cli.stack.process import Process, last_error
 
 _REDIS_SOCKET = "redis.sock"
 
@@ -101,7 +101,7 @@ class Servers:
         with log.open("w") as errors:
             done = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=errors, **self._options)
         if done.returncode:
-            raise Unavailable(f"Could not create the database: {last_line(log)}", code="not_started")
+            raise Unavailable(f"Could not create the database: {last_error(log)}", code="not_started")
         draft.rename(self._data)
 
     def _postgres_is_ready(self) -> bool:

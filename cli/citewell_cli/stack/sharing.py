@@ -17,7 +17,7 @@ from typing import IO, Any, Self
 
 from citewell.errors import Unavailable
 from citewell.home import announced
-from citewell_cli.stack.process import last_line, python
+from citewell_cli.stack.process import python
 
 SERVERS = "servers"
 PARTS = "parts"
@@ -84,7 +84,7 @@ class Share:
             problem = output.read().strip()
         if facts := announced(self.home, self.name):
             return facts
-        raise Unavailable(problem or last_line(self.home / "logs" / "stack.log"), code="not_started")
+        raise Unavailable(problem or "Citewell stopped as it was starting.", code="not_started")
 
     def __exit__(self, *_: object) -> None:
         with self._hold:
