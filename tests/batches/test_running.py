@@ -7,6 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from websockets.sync.client import connect
 
+from citewell.settings import load_settings
+from citewell.store import batch_control, batches, jobs, retention
+from tests.batches import stored
 from tests.batches.helpers import SMALL, TOPICS, Api, counts
 from tests.support import Stack, eventually
 from tests.world import QUESTIONS, Reply
@@ -153,23 +156,72 @@ def test_what_would_fail_every_topic_pauses_the_batch(slow, world, status, said,
     assert counts(slow.settled(path)) == {"completed": 4}
 
 
+def test_an_outage_pauses_the_batch(slow, world):
+    with world.script("search", lambda call: Reply(503)):
+        path = slow.start(TOPICS, fresh=True)
+        batch = slow.settled(path)
+    assert (batch["error"]["code"], counts(batch)) == ("unavailable", {"queued": 1, "running": 3})
+    slow.ok("POST", f"{path}/resume")
+    assert counts(slow.settled(path)) == {"completed": 4}
+
+
+def test_a_pause_is_no_part_of_a_jobs_time(slow, narrow, world):
+    def alarm(tx):
+        sql = "SELECT min(run_after) FROM steps WHERE kind = 'research.alarm' AND owner = %s"
+        return tx.value(sql, (slow.owner,))
+
+    with world.script("model", lambda call: Reply(hang=True)):
+        path = slow.start(TOPICS[:1], max_seconds=600)
+        before = eventually(lambda: narrow.store.call(alarm))
+        slow.ok("POST", f"{path}/pause")
+        narrow.store.call(
+            lambda tx: tx.execute(
+                """WITH moved AS (UPDATE batches SET paused_at = paused_at - interval '1 h' WHERE owner = %s)
+                   UPDATE steps SET created_at = created_at - interval '1 h' WHERE owner = %s""",
+                (slow.owner, slow.owner),
+            )
+        )
+        slow.ok("POST", f"{path}/resume")
+        assert (narrow.store.call(alarm) - before).total_seconds() >= 3600
+        slow.ok("POST", f"{path}/cancel")
+
+
+def test_old_batches_are_deleted(store, env):
+    with store.transaction() as tx:
+        old, _, _ = (stored.paused(tx, "admin", ["a", "b"]) for _ in range(3))
+        for batch in batches.listing(tx, "admin").data[1:]:
+            batch_control.cancel(tx, "admin", batch.id)
+        tx.execute("UPDATE batches SET finished_at = now() - interval '3 days' WHERE id = %s", (old,))
+    retention.clean(store, load_settings(env | {"CITEWELL_RETENTION_DAYS": "2"}))
+    assert [batch.status for batch in store.call(batches.listing, "admin").data] == ["paused", "cancelled"]
+    assert len(store.call(jobs.listing, "admin").data) == 4
+
+
 @pytest.mark.parametrize(("measure", "unit"), [("tokens", 1), ("cost", 1e-6)])
 def test_parallel_jobs_never_pass_the_budget(slow, world, measure, unit):
     slow.settled(slow.start([TOPICS[0]]))
-    limit = int(spent(world) * 7.5)
+    each, limit = spent(world), 32_000
+    total = limit // each + 3
     world.clear()
-    path = slow.start([TOPICS[0]] * 10, budget={measure: limit * unit})
+    path = slow.start([TOPICS[0]] * total, budget={measure: limit * unit})
     batch = slow.settled(path)
     assert (batch["status"], batch["error"]["code"]) == ("paused", "over_budget")
-    assert 0.7 * limit < spent(world) <= limit
+    assert limit - 5 * each < spent(world) <= limit
     assert max(event["data"]["counts"]["running"] for event in slow.listed(f"{path}/events")) > 1
-    assert batch["counts"]["completed"] >= 5
+    assert counts(batch).keys() == {"completed", "queued"}
 
-    action = "retry" if batch["counts"]["partial"] + batch["counts"]["failed"] else "resume"
-    slow.ok("POST", f"{path}/{action}", json={"budget": {measure: 4 * limit * unit}})
+    slow.ok("POST", f"{path}/resume", json={"budget": {measure: 4 * limit * unit}})
     batch = slow.settled(path)
-    assert counts(batch) == {"completed": 10}
+    assert counts(batch) == {"completed": total}
     assert batch["usage"]["cost"] == pytest.approx(spent(world) / 1e6)
+
+
+def test_a_job_that_its_share_cut_short_is_retried_with_a_new_one(slow, world):
+    path = slow.start([TOPICS[0]], budget={"tokens": 900})
+    assert counts(slow.settled(path)) == {"partial": 1}
+    assert spent(world) <= 900
+    slow.ok("POST", f"{path}/retry", json={"budget": {"tokens": 50_000}})
+    assert counts(slow.settled(path)) == {"completed": 1}
 
 
 def test_a_budget_in_dollars_needs_a_price(api, world):

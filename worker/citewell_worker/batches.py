@@ -1,100 +1,20 @@
 """Moves a batch along: counts the jobs that have ended, and starts as many as its window and budget allow."""
 
 import asyncio
-from dataclasses import dataclass
-from statistics import fmean
 
-from citewell.schemas.batches import BatchStatus, Budget, Estimate
+from citewell.schemas.batches import BatchStatus, Budget
 from citewell.schemas.common import Problem
 from citewell.schemas.jobs import Spend
-from citewell.schemas.options import Depth, JobOptions
+from citewell.schemas.options import JobOptions
 from citewell.settings import Settings
-from citewell.store import batches, events, lifecycle
+from citewell.store import events, lifecycle
 from citewell.store.batch_tally import MAY_STILL_SPEND, Tally
 from citewell.store.db import Row, Tx
+from citewell_worker import batch_budget as budget
 from citewell_worker.engine.contract import Again, Attempt, Kind, Outcome
-from citewell_worker.model.service import price
-from citewell_worker.research.depths import PRESETS
-
-TYPICAL_TOKENS: dict[Depth, int] = {"quick": 15_000, "standard": 45_000, "deep": 120_000}
-# Roughly how a job's tokens divide, by role and by direction.
-_ROLE_SHARES = {"plan": 0.05, "compress": 0.3, "evaluate": 0.1, "write": 0.35, "verify": 0.2}
-_OUTPUT_SHARE = 0.15
 
 LEAST_WINDOW = 8
 _STEPS_A_JOB = 3
-_HEADROOM = 3
-"""A job stops gathering at half of its budget, so a share is this many typical jobs."""
-
-
-def _token_price(settings: Settings) -> float | None:
-    """Slow the first time, when the price list is loaded."""
-    total = 0.0
-    for role, share in _ROLE_SHARES.items():
-        if (prices := price(settings, role)) is None:
-            return None
-        total += share * (prices[0] * (1 - _OUTPUT_SHARE) + prices[1] * _OUTPUT_SHARE)
-    return total
-
-
-def _one_job(tx: Tx, owner: str, options: JobOptions, token_price: float | None) -> Estimate:
-    past = batches.history(tx, owner, options.depth, options.format)
-    tokens = fmean(spend.tokens for spend in past) if past else TYPICAL_TOKENS[options.depth]
-    tokens = min(tokens, options.max_tokens or tokens)
-    # Past tokens at today's prices, since the model may have changed.
-    cost = None if token_price is None else min(tokens * token_price, options.max_cost or float("inf"))
-    return Estimate(tokens=round(tokens), cost=cost, basis="history" if past else "typical")
-
-
-async def estimate(attempt: Attempt) -> Outcome:
-    """What one job with the input's options is likely to spend."""
-    step, options = attempt.step, JobOptions.model_validate(attempt.step.input)
-    token_price = await asyncio.to_thread(_token_price, attempt.settings)
-    return lambda tx: _one_job(tx, step.owner, options, token_price).model_dump()
-
-
-@dataclass
-class Purse:
-    """One measure of a batch's budget, `tokens` or `cost`. Jobs cannot pass their shares, nor shares it."""
-
-    name: str
-    free: float
-    typical: float
-    most: float
-    """The largest share of any use to a job."""
-    untouched: bool
-
-    def share(self, rivals: int, *, alone: bool) -> float:
-        """0 when the job should wait."""
-        wanted = min(self.most, max(_HEADROOM * self.typical, self.free / rivals))
-        if self.free >= wanted:
-            return wanted
-        # What is left goes to one job at a time, for as long as it is likely to buy a report.
-        return max(0, self.free) if alone and (self.untouched or self.free >= self.typical) else 0
-
-
-def _purses(tx: Tx, tally: Tally, options: JobOptions, token_price: float | None) -> list[Purse]:
-    held = tx.all("SELECT share FROM batch_rows WHERE batch_id = %s AND status = 'running'", (tally.id,))
-    spent = {"tokens": tally.usage.tokens, "cost": tally.usage.cost or 0}
-    if tally.spenders:
-        typical = {name: amount / tally.spenders for name, amount in spent.items()}
-    else:
-        guess = _one_job(tx, tally.owner, options, token_price)
-        typical = {"tokens": guess.tokens, "cost": guess.cost or 0}
-    most = {
-        "tokens": options.max_tokens or max(PRESETS[options.depth].max_tokens, _HEADROOM * typical["tokens"]),
-        "cost": options.max_cost or float("inf"),
-    }
-    return [
-        Purse(
-            name,
-            free=limit - spent[name] - sum(row["share"].get(name, 0) for row in held),
-            typical=typical[name],
-            most=most[name],
-            untouched=not tally.spenders,
-        )
-        for name, limit in tally.budget.model_dump(exclude_none=True).items()
-    ]
 
 
 def _resize(tx: Tx, tally: Tally, ended: int) -> int:
@@ -155,18 +75,17 @@ def _admit(tx: Tx, tally: Tally, settings: Settings, token_price: float | None) 
             )
             tally.pause(tx, Problem(code="no_price", message=message))
             return
-        purses = _purses(tx, tally, JobOptions.model_validate(options), token_price)
+        purses = budget.purses(tx, tally, JobOptions.model_validate(options), token_price)
     started = []
     for row in tx.all(
         """SELECT position, job_id, usage FROM batch_rows WHERE batch_id = %s AND status = 'queued'
            ORDER BY position LIMIT %s""",
         (tally.id, room),
     ):
-        rivals, alone = min(tally.counts.queued, 2 * tally.window_size), not tally.counts.running
-        share = {purse.name: purse.share(rivals, alone=alone) for purse in purses}
+        share = {purse.name: purse.share(tally) for purse in purses}
         if empty := [purse for purse in purses if not share[purse.name]]:
-            if alone:
-                tally.pause(tx, _spent(tally, empty[0]))
+            if not tally.counts.running:
+                tally.pause(tx, empty[0].problem(tally))
             break
         if _start(tx, row, options, share):
             tally.move("queued", "running")
@@ -177,15 +96,6 @@ def _admit(tx: Tx, tally: Tally, settings: Settings, token_price: float | None) 
         tally.emit(tx, "batch.started", positions=started)
 
 
-def _spent(tally: Tally, purse: Purse) -> Problem:
-    amount = f"{tally.budget.tokens:,} tokens" if purse.name == "tokens" else f"${tally.budget.cost:g}"
-    message = (
-        f"Too little is left of the budget of {amount} for another job, with {tally.counts.queued:,} to go. "
-        "Resume with a larger budget, or cancel the rest."
-    )
-    return Problem(code="over_budget", message=message)
-
-
 def move_on(
     tx: Tx, batch_id: str, job_id: str | None, settings: Settings, token_price: float | None = None
 ) -> None:
@@ -193,7 +103,6 @@ def move_on(
     tally = Tally.lock(tx, batch_id)
     if not tally:
         return
-    # `advance` has waited for the named job's last call, but not for the others'.
     ended = tally.count_ended(tx, job_id)
     if not tally.ended and tally.counts.ended == tally.counts.total:
         tally.end(tx, BatchStatus.COMPLETED)
@@ -218,7 +127,7 @@ async def advance(attempt: Attempt) -> Outcome:
     if batch and batch["spending"]:
         raise Again(delay_seconds=1)
     priced = batch and batch["priced"]
-    token_price = await asyncio.to_thread(_token_price, attempt.settings) if priced else None
+    token_price = await asyncio.to_thread(budget.token_price, attempt.settings) if priced else None
     return lambda tx: move_on(tx, batch_id, job_id, attempt.settings, token_price)
 
 
@@ -236,4 +145,4 @@ async def pause(attempt: Attempt) -> Outcome:
     return store
 
 
-KINDS = [Kind("batch.advance", advance), Kind("batch.pause", pause), Kind("batch.estimate", estimate)]
+KINDS = [Kind("batch.advance", advance), Kind("batch.pause", pause), Kind("batch.estimate", budget.estimate)]

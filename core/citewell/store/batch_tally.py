@@ -77,7 +77,11 @@ class Tally(Schema):
             self.usage = batches.plus(self.usage, now, counted)
             self.spenders += bool(now.calls and not counted.calls)
             tx.execute(
-                "UPDATE batch_rows SET status = %s, usage = %s, share = '{}' WHERE job_id = %s",
+                """UPDATE batch_rows SET status = %s, usage = %s, share = '{}', answer = (
+                       SELECT CASE WHEN length(opening) > 300 THEN left(opening, 299) || '…' ELSE opening END
+                       FROM reports, json_extract_path_text(report, 'claims', '0', 'text') AS opening
+                       WHERE reports.job_id = batch_rows.job_id)
+                   WHERE job_id = %s""",
                 (row["status"], as_json(now), row["job_id"]),
             )
             if row["before"] == row["status"]:

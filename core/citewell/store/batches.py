@@ -16,7 +16,6 @@ from citewell.topics import TopicList
 
 FIRST_WINDOW = 16
 _SKIPPED_KEPT = 100
-_ANSWER_CHARS = 300
 _RESULTS_AT_ONCE = 50
 _COLUMNS = """id, name, status, error, budget, counts, usage, pace, input, created_at, finished_at,
     coalesce(options->>'depth', 'standard') AS depth, coalesce(options->>'format', 'report') AS format,
@@ -84,10 +83,8 @@ def jobs_of(
     """In input order."""
     columns = owned(tx, owner, batch_id, "input->'columns' AS columns")["columns"]
     rows = tx.all(
-        f"""SELECT {jobs.COLUMNS}, position, cells, listed.admitted,
-                   (SELECT report->'claims'->0->>'text' FROM reports
-                    WHERE job_id = jobs.id AND jobs.finished_at IS NOT NULL) AS answer
-            FROM (SELECT job_id, position, cells, status = 'running' AS admitted FROM batch_rows
+        f"""SELECT {jobs.COLUMNS}, position, cells, answer, admitted
+            FROM (SELECT job_id, position, cells, answer, status = 'running' AS admitted FROM batch_rows
                   WHERE batch_id = %(id)s AND position > %(after)s::bigint
                         {"AND status = %(status)s" if status else ""}
                   ORDER BY position LIMIT %(limit)s) AS listed
@@ -98,9 +95,7 @@ def jobs_of(
     for row in rows:
         if row["admitted"] and row["status"] == Status.QUEUED:
             row["status"] = Status.RUNNING
-        answer = row["answer"]
-        if answer and len(answer) > _ANSWER_CHARS:
-            answer = f"{answer[: _ANSWER_CHARS - 1]}…"
+        answer = row["answer"] if row["finished_at"] else None
         cells = dict(zip(columns, row["cells"], strict=True))
         found.append(
             BatchJob(**vars(jobs.from_row(row)), position=row["position"], input=cells, answer=answer)
@@ -161,6 +156,7 @@ def create(
     options = jobs.check(tx, owner, request, count=total).model_dump(
         mode="json", exclude_defaults=True, include=JobOptions.model_fields.keys() - {"webhook_url"}
     )
+    read: Row = {"columns": topics.columns, "column": topics.column, "notes": topics.notes}
     batch_id, counts = new_id("batch"), BatchCounts(total=total, queued=total)
     tx.execute(
         """INSERT INTO batches (id, owner, name, options, output_schema, webhook_url, input, budget, counts,
@@ -170,8 +166,7 @@ def create(
             *(batch_id, owner, request.name, options),
             request.output_schema and json.dumps(request.output_schema),
             request.webhook_url,
-            {"columns": topics.columns, "column": topics.column, "notes": topics.notes}
-            | {"skipped": topics.skipped[:_SKIPPED_KEPT]},
+            as_json(read | {"skipped": topics.skipped[:_SKIPPED_KEPT]}),
             *(as_json(request.budget), as_json(counts), FIRST_WINDOW, idempotency_key, request_hash),
         ),
     )

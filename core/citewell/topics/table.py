@@ -16,6 +16,7 @@ MAX_COLUMNS = 200
 MAX_FILE_BYTES = 32 * MB
 MAX_CHARS = 32_000_000
 HEADER_WITHIN = 20
+_MOST_TITLES = 3
 
 # In order of preference. The last group also names other things, such as a person's title.
 TOPIC_NAMES = (
@@ -40,8 +41,8 @@ FIELD = re.compile(r"\{\{|\}\}|\{([^{}]*)\}")
 Line = tuple[int, list[str]]
 """A row's number in its file, and its cells."""
 
-# Control characters, invisible spaces, and halves of surrogate pairs.
-_UNWANTED = re.compile("[\0-\x08\x0b-\x1f\x7f\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
+# A terminal's colours, control characters, invisible spaces, and halves of surrogate pairs.
+_UNWANTED = re.compile("\x1b\\[[0-9;]*m|[\0-\x08\x0b-\x1f\x7f\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
 
 
 @dataclass
@@ -120,11 +121,20 @@ def gather(lines: Iterable[Line]) -> list[Line]:
 
 
 def named_header(lines: Sequence[Line], layout: Layout) -> int | None:
-    """The widest such row, since a title may be the word "Topics" too."""
     if layout.header is False:
         return None
     found = [place for place, (_, cells) in enumerate(lines[:HEADER_WITHIN]) if is_header(cells, layout)]
-    return max(found, key=lambda place: filled(lines[place][1]), default=None)
+    # A title may be the word "Topics" too.
+    place = next((place for place in found if filled(lines[place][1]) > 1), found[0] if found else None)
+    return None if place and not wanted(layout) and _is_data(lines, place) else place
+
+
+def _is_data(lines: Sequence[Line], place: int) -> bool:
+    """Whether a word such as "Question" is only a value here, and the rows above it are no titles."""
+    cells = lines[place][1]
+    alike = sum(filled(above) >= filled(cells) for _, above in lines[:place])
+    recurs = any(other != cells and is_header(other, Layout()) for _, other in lines[place + 1 : 50])
+    return alike > _MOST_TITLES or bool(alike and recurs)
 
 
 def find_header(lines: Sequence[Line], layout: Layout) -> int | None:
@@ -135,7 +145,7 @@ def find_header(lines: Sequence[Line], layout: Layout) -> int | None:
         return named
     widest = max(filled(cells) for _, cells in lines[:50])
     if widest == 1:
-        return 0 if layout.header or wanted(layout) else None
+        return 0 if layout.header or layout.column else None
     enough = max(2, (widest + 1) // 2)
     return next(place for place, (_, cells) in enumerate(lines) if filled(cells) >= enough)
 
@@ -159,8 +169,8 @@ def from_grid(lines: list[Line], layout: Layout, unit: str = "row") -> Table:
         unit,
         skipped,
     )
-    if place is None and len(used) == 1 and layout.header is None:
-        table.columns = ["topic"]
+    if place is None and len(used) == 1:
+        table.columns = (wanted(layout) or ["topic"])[:1]
     return table
 
 
@@ -182,9 +192,10 @@ def check_headless(table: Table, lines: Sequence[Line], layout: Layout) -> None:
         return
     first, *others = ("".join(cells) for _, cells in table.rows[:50])
     is_label = len(first.split()) <= 2 and len(first.encode()) <= 20 and first[-1] not in "?？"
-    if is_label and others and 2 * len(first) < min(map(len, others)):
+    if layout.template or (is_label and others and 2 * len(first) < min(map(len, others))):
         raise Invalid(
-            f'The first {table.unit}, "{first}", may be a header or a topic. Set `header` to true or false.',
+            f'The first {table.unit}, "{first[:60]}", may be a header or a topic. '
+            "Set `header` to true or false.",
             code="choose_header",
         )
     table.notes.append(f'The first {table.unit}, "{first[:60]}", is taken as a topic. If not, set `header`.')

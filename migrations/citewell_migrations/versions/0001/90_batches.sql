@@ -37,6 +37,8 @@ CREATE TABLE batch_rows (
     -- What the batch has counted of the job. `running` is a place in the window.
     status text NOT NULL DEFAULT 'queued',
     usage jsonb NOT NULL DEFAULT '{}',
+    -- The start of the report, so that a list need not read reports.
+    answer text,
     -- The part of the budget that a running job holds.
     share jsonb NOT NULL DEFAULT '{}',
     PRIMARY KEY (batch_id, position)
