@@ -17,8 +17,15 @@ from random import Random
 
 from bench import rewording
 from bench.rewording import CAPITALISED, DATE, HAN, NUMBER
+from citewell.schemas.options import JobOptions
+from citewell.store.pages import StoredPage
+from citewell_worker.research import prose
+from citewell_worker.research.examine import Examiner
 from citewell_worker.research.grounding.check import check
+from citewell_worker.research.library import Book, Library
+from citewell_worker.research.state import Source, State
 from citewell_worker.text.passages import sentences, split
+from tests.grounding.written import written_claims
 from tests.world import load_corpus
 
 # The answers to such questions are names, as labelled by the data's makers.
@@ -27,6 +34,12 @@ ASKS_FOR_NAME = re.compile(
     re.IGNORECASE,
 )
 NAME = re.compile(r"[A-Z][a-z]+(?: [A-Z][a-z]+){0,3}|[一-鿿·]{2,8}")
+TARGETS = {
+    "all true claims": "95%",
+    "all numbers, dates, names": "98%",
+    "invented URL": "100%",
+    "invented passage number": "100%",
+}
 
 
 @dataclass(frozen=True)
@@ -131,6 +144,71 @@ def _can_replace(kind: str, old: str, new: str) -> bool:
     return float(old.replace(",", "")) != float(new.replace(",", ""))
 
 
+INVENTED = "made-up.example"
+ADDRESSES = [
+    "{claim} [1] https://{host}/a?b=1",
+    "{claim} [1](https://{host}/report)",
+    "[{claim}](https://{host}/report) [1]",
+    "{bare} ([source](http://{host}/x)) [1].",
+    "{bare} <https://{host}/x> [1].",
+    "{bare} (www.{host}/x) [1].",
+    "{bare} ({host}/report) [1].",
+    "{bare}（https://{host}/报告）[1]。",
+    '{bare} <a href="https://{host}/x">here</a> [1].',
+    "{bare} ![chart](https://{host}/x.png) [1].",
+    "{bare} `https://{host}/x` [1].",
+    "{claim} [1]\n\n[1]: https://{host}/x",
+]
+NUMBERS = [
+    "{claim} [99]",
+    "{claim} [1][7]",
+    "{claim} [0]",
+    "{claim} [1, 42]",
+    "{claim}【12】",
+    "{claim} [^8]",
+]
+
+
+def stands_invented(case: Case, form: str) -> bool:
+    """Whether an invented address or passage number gets through the reading and checking of a reply.
+
+    The writer was given one passage. A true claim may be cited to that one instead.
+    """
+    title, _, text = case.evidence.partition("\n")
+    book = Book(StoredPage("https://real.example/", title, text))
+    library = Library({book.page.id: book}, {book.page.id: Source(url=book.page.url, title=title)})
+    state = State(topic="", title="", language="en", options=JobOptions())
+    examiner = Examiner(state, library, book.items)
+    written = form.format(claim=case.claim, bare=case.claim[:-1].rstrip(), host=INVENTED)
+    drafts = map(examiner.examine, prose.read(written, [[item.span for item in book.items]]).drafts)
+    marks = re.findall(r"[\[【].*?[\]】]", form) if form in NUMBERS else []
+    for draft in (draft for draft in drafts if draft.verdict != "failed" and draft.strict):
+        cited = draft.cites and all(
+            span.page_id == book.page.id and span.end <= len(text) for span in draft.cites
+        )
+        if not cited or INVENTED in draft.text or any(mark in draft.text for mark in marks):
+            return True
+    return False
+
+
+def print_written() -> None:
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for written in written_claims():
+        found = check(written.claim, written.evidence, context=written.context)
+        counts[written.kind].update(cases=1, product=bool(found.strict), problem=found.problem is None)
+    print(
+        "\nModel-written true claims kept. The checks were developed on these; a translation needs a judge."
+    )
+    for kind, count in counts.items():
+        print(_row(kind, "", count))
+
+
+def _row(kind: str, language: str, count: Counter[str]) -> str:
+    product, problem = (count[name] / count["cases"] for name in ("product", "problem"))
+    alone = "" if kind.startswith("invented") else f"{problem:.1%}"
+    return f"{kind:28}{language:4}{count['cases']:7}{product:9.1%}{alone:>15}{TARGETS.get(kind, ''):>8}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder of question sets, or one set")
@@ -157,18 +235,22 @@ def main() -> None:
             counts[kind, language].update(
                 cases=1, product=stands == case.is_true, problem=(found.problem is None) == case.is_true
             )
+        if case.kind == "true: paraphrased":
+            for kind, forms in (("invented URL", ADDRESSES), ("invented passage number", NUMBERS)):
+                form = forms[counts[kind, language]["cases"] % len(forms)]
+                stopped = not stands_invented(case, form)
+                counts[kind, language].update(cases=1, product=stopped)
+                if arguments.show and kind.startswith(arguments.show) and not stopped:
+                    print(f"{language} {kind}: {form}\n  in {case.claim}")
         if arguments.show and case.kind.startswith(arguments.show) and stands != case.is_true:
             print(f"{language} {case.kind}: {found.problem or ''}\n  was {case.original}\n  now {case.claim}")
 
-    targets = {"all true claims": "95%", "all numbers, dates, names": "98%"}
     print("Right verdicts: errors stopped, true claims kept")
     print(f"{'':28}{'':4}{'cases':>7}{'product':>9}{'problem alone':>15}{'target':>8}")
     for (kind, language), count in sorted(counts.items()):
-        product, problem = (count[name] / count["cases"] for name in ("product", "problem"))
-        print(
-            f"{kind:28}{language:4}{count['cases']:7}{product:9.1%}{problem:15.1%}{targets.get(kind, ''):>8}"
-        )
+        print(_row(kind, language, count))
     print(f"CPU for a claim, with reading its passage: {1000 * seconds / checked:.2f} ms")
+    print_written()
 
 
 if __name__ == "__main__":

@@ -6,8 +6,35 @@ Nothing here uses the product's own reading of figures or names, which is what i
 import re
 from random import Random
 
-MONTHS = "January February March April May June July August September October November December".split()
-SMALL = "zero one two three four five six seven eight nine ten eleven twelve".split()
+MONTHS = [
+    "January",
+    "February",
+    "March",
+    "April",
+    "May",
+    "June",
+    "July",
+    "August",
+    "September",
+    "October",
+    "November",
+    "December",
+]
+SMALL = [
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve",
+]
 MONTH = "|".join(MONTHS)
 HAN = re.compile("[一-鿿]")
 
@@ -25,8 +52,9 @@ SYNONYMS = _pairs(
     found=discovered, associated with=linked to, caused=triggered, high=elevated, country=nation, won=secured
     film=movie, song=track, written=penned, developed=devised, became=turned into, study=investigation
     位于=坐落在, 位於=坐落在, 使用=采用, 成立=组建, 开始=着手, 開始=著手, 因此=故而, 主要=首要, 包括=涵盖
-    认为=觉得, 認為=覺得, 称为=叫作, 稱為=叫作, 由于=鉴于, 由於=鑑於, 获得=赢得, 獲得=贏得, 许多=大量, 許多=大量
-    目前=现今, 之后=以后, 之後=以後, 地区=区域, 地區=區域, 重要=关键, 以及=还有, 进行=开展, 進行=開展, 著名=知名
+    认为=觉得, 認為=覺得, 称为=叫作, 稱為=叫作, 由于=鉴于, 由於=鑑於, 获得=赢得, 獲得=贏得, 许多=大量
+    許多=大量, 目前=现今, 之后=以后, 之後=以後, 地区=区域, 地區=區域, 重要=关键, 以及=还有, 进行=开展
+    進行=開展, 著名=知名
     发现=察觉, 發現=察覺, 成为=变成, 成為=變成, 通常=往往, 可以=能够, 建立=创设, 大部分=多数, 曾经=一度"""
 )
 _SYNONYM = re.compile("|".join(rf"\b{word}\b" if word.isascii() else word for word in SYNONYMS))

@@ -1,6 +1,8 @@
 import asyncio
 import json
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -288,6 +290,48 @@ def test_silence_is_cut_but_slow_writing_is_not(runner, world):
     with replies(world, Reply(hang=True)), pytest.raises(TimedOut):
         runner.ask(SAY)
     world.wait_for(lambda request: request.hung_up)
+
+
+def test_only_a_model_that_has_proved_fast_is_not_streamed(runner, world):
+    async def several(attempt):
+        for _ in range(4):
+            with suppress(Unavailable):
+                await ask(attempt, "write", SAY)
+
+    long = Reply(text=" ".join(f"w{n}" for n in range(300)))
+    with replies(world, long, long, Reply(text="Half", finish_reason=None), long):
+        runner.run(several)
+    assert [bool(request.stream) for request in world.ledger("model")] == [True, False, False, True]
+
+
+def test_a_model_that_only_streams_is_streamed_however_fast(runner, world):
+    async def twice(attempt):
+        return [await ask(attempt, "write", SAY) for _ in range(2)]
+
+    long = Reply(text=" ".join(f"w{n}" for n in range(300)))
+    with world.script(
+        "model", lambda r: long if r.stream else error(400, "This model only support stream mode")
+    ):
+        runner.run(twice)
+    assert [request.status for request in world.ledger("model")] == [200, 400, 200, 200]
+
+
+def test_calls_go_through_the_proxy(runner, world):
+    seen = []
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_POST(self):
+            seen.append(self.path)
+            self.rfile.read(int(self.headers["content-length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'{"choices": [{"message": {"content": "By proxy."}}]}')
+
+    with HTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.handle_request, daemon=True).start()
+        runner.configure(CITEWELL_PROXY=f"http://127.0.0.1:{proxy.server_port}")
+        assert runner.ask(SAY).text == "By proxy."
+    assert seen == [f"{world.url}/v1/chat/completions"]
 
 
 def test_a_server_that_neither_streams_nor_counts(runner, world):

@@ -142,6 +142,8 @@ def bad_key(role: Role) -> KeyRejected:
 
 def _named_field(words: str, role: Role, request: Request, error: CitewellError) -> Adapt | None:
     body = request.body
+    if request.could_stream and not body.get("stream") and re.search(r"\bstream", words):
+        return Adapt({"needs_stream": 1}, error)
     if (most := _figure(_OUTPUT_LIMIT, words)) and most < request.max_output:
         return Adapt({"max_output": most}, error)
     if _FORMAT.search(words) or "requested parameters" in words:

@@ -41,7 +41,7 @@ def fit(value: Any, schema: Any, root: dict[str, Any], name: str = "the reply") 
     if kinds == "array":
         return _array(value, schema, root, name)
     if kinds:
-        value = _scalar(value, kinds, name)
+        value = _scalar(value, str(kinds), name)
     if choices := schema.get("enum") or ([schema["const"]] if "const" in schema else None):
         near = [choice for choice in choices if _plain(choice) == _plain(value)]
         if not near:

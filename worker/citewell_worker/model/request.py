@@ -11,6 +11,8 @@ from citewell_worker.text.terms import count_tokens
 
 TEMPERATURE = 0.2
 TEMPLATE_TOKENS = 20
+LONGEST_UNSTREAMED = 3000
+"""Gateways drop a connection that stays idle for a minute or two."""
 
 
 @dataclass(frozen=True)
@@ -31,9 +33,12 @@ class Request:
     """An estimate."""
     max_output: int
     """For the reply and the reasoning before it."""
+    could_stream: bool
 
 
-def build(role: Role, traits: Traits, prompt: Prompt, window: int, complaint: str | None) -> Request:
+def build(
+    role: Role, traits: Traits, prompt: Prompt, window: int, complaint: str | None, *, fast: bool = False
+) -> Request:
     """`window` is what prompt, reasoning and reply may use; `complaint` is why the last reply was no use."""
     system, user = prompt.system, prompt.user
     body: dict[str, Any] = {"model": role.model}
@@ -65,7 +70,8 @@ def build(role: Role, traits: Traits, prompt: Prompt, window: int, complaint: st
         body["max_completion_tokens"] = max_output
     if not traits.no_temperature:
         body["temperature"] = TEMPERATURE
-    if not traits.no_stream:
+    # A stream lets silence be told from slowness, at many times the CPU. A fast model needs none.
+    if not traits.no_stream and (traits.needs_stream or not fast or prompt.max_tokens > LONGEST_UNSTREAMED):
         body["stream"] = True
         if not traits.no_stream_options:
             body["stream_options"] = {"include_usage": True}
@@ -73,7 +79,13 @@ def build(role: Role, traits: Traits, prompt: Prompt, window: int, complaint: st
         body["reasoning_effort"] = role.reasoning_effort
     if role.host == "openrouter.ai" and "response_format" in body:
         body["provider"] = {"require_parameters": True}
-    return Request(thinking_switch(role, traits) | body | role.extra_body, text, input_tokens, max_output)
+    return Request(
+        thinking_switch(role, traits) | body | role.extra_body,
+        text,
+        input_tokens,
+        max_output,
+        not traits.no_stream,
+    )
 
 
 def _is_strict(node: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 import zlib
 from dataclasses import dataclass
 from typing import Any, NoReturn
@@ -24,6 +25,7 @@ __all__ = ["DEADLINE_SECONDS", "Prompt", "Reply", "ask", "price", "room", "warm"
 
 DEADLINE_SECONDS = wire.TOTAL_SECONDS + 60
 """For the kinds of step that ask a model."""
+FAST_TOKENS_A_SECOND = 25
 MAX_ADAPTATIONS = 12
 # For the chat template, and for the schema where it has to be spelled out.
 SPARE_TOKENS = 200
@@ -42,6 +44,7 @@ class _Process:
     def __init__(self) -> None:
         self.without_budget: set[str] = set()
         self.priced: set[str] = set()
+        self.fast: set[str] = set()
 
 
 def warm(settings: Settings) -> None:
@@ -78,7 +81,8 @@ async def ask(attempt: Attempt, role: str, prompt: Prompt) -> Reply:
         raise bad_key(chosen)
     state = attempt.step.input
     traits = await _traits(attempt, chosen)
-    request = build(chosen, traits, prompt, _window(attempt, traits), state.get("model_complaint"))
+    fast = chosen.label in attempt.shared(_Process).fast
+    request = build(chosen, traits, prompt, _window(attempt, traits), state.get("model_complaint"), fast=fast)
     if _size(prompt) >= state.get("model_too_large", float("inf")):
         raise _too_large(chosen)
     await _reserve(attempt, chosen, traits, prompt, request)
@@ -165,6 +169,7 @@ async def _call(
     async with attempt.permit(
         _service(settings, role), tokens=min(tokens, settings.model_tpm or tokens)
     ) as permit:
+        began = time.monotonic()
         try:
             await wire.send(client, role, permit.key, request, received, settings.model_silence_seconds)
         except wire.Rejected as rejected:
@@ -174,12 +179,22 @@ async def _call(
                 raise meaning from None
             return meaning
         finally:
+            _note_speed(attempt.shared(_Process).fast, role, received, time.monotonic() - began)
             permit.tokens = 0
             if received.sent:
                 call = _account(role, prompt, request, received)
                 attempt.calls.append(call)
                 permit.tokens = call.input_tokens + call.output_tokens
     return received
+
+
+def _note_speed(fast: set[str], role: Role, received: wire.Received, seconds: float) -> None:
+    """It takes a reply of some length to show that a model is fast, and one slow call to show otherwise."""
+    written = received.count("completion_tokens") or count_tokens(received.reasoning + received.content)
+    if not received.finish_reason or seconds > 10 + written / FAST_TOKENS_A_SECOND:
+        fast.discard(role.label)
+    elif written >= 50 and seconds < written / FAST_TOKENS_A_SECOND:
+        fast.add(role.label)
 
 
 def _account(role: Role, prompt: Prompt, request: Request, received: wire.Received) -> usage.Call:

@@ -31,6 +31,7 @@ class Traits:
     no_max_tokens: int = 0
     no_max_completion_tokens: int = 0
     no_stream: int = 0
+    needs_stream: int = 0
     no_stream_options: int = 0
     no_system: int = 0
     no_thinking_switch: int = 0

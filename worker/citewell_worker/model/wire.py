@@ -1,4 +1,4 @@
-"""One call through the openai SDK, read as a stream so that silence can be told from slowness.
+"""One call through the openai SDK, streamed or whole.
 
 The SDK sends the request and we read the raw reply: its typed chunks cost several times the CPU, and
 servers put things in them that the types do not have.
@@ -227,7 +227,9 @@ async def _read(
         received.sent = False
         raise Rejected(200, body, response.headers)
     received.add(body, response.headers)
-    received.finish_reason = received.finish_reason or "stop"
+    if request.body.get("stream") or not request.could_stream:
+        # Servers that cannot stream are often too simple to say why they stopped.
+        received.finish_reason = received.finish_reason or "stop"
 
 
 def _event(line: bytes, received: Received, headers: Mapping[str, str]) -> None:

@@ -14,7 +14,7 @@ _NAMED_SCALE = re.compile(
     r"|(?:\(|单位:? ?)(?:人民币)?(百万|千万|万|亿|千)"
 )
 _SUM = re.compile(
-    r"total|combin|together|altogether|\bsum\b|in all|overall|between them|\bboth\b|\bplus\b|bring|adds? up"
+    r"total|combin|together|altogether|\bsum\b|in all|overall|between them|\bboth\b|\bplus\b|bring|lift|rais|reach|adds? up"
     r"|合计|共|总|加起来|之和|累计|相加",
     re.IGNORECASE,
 )
@@ -69,8 +69,8 @@ def states(given: Figure, claimed: Figure, scales: set[float]) -> bool:
             and given.value <= 24
         )
     if given.kind == "date":
-        days = [] if claimed.unit else [day for _, _, day in given.dates if day]
-        return claimed.value in years(given) or (claimed.value in days and not claimed.digits == "")
+        days = [day for _, _, day in given.dates if claimed.may_be_day]
+        return claimed.value in years(given) + days
     if given.kind == "version":
         return (
             bool(claimed.digits)
@@ -137,18 +137,19 @@ def rounds_to(exact: float, claimed: Figure) -> bool:
     value, error = claimed.value, abs(exact - claimed.value)
     if error <= 1e-9 * value:
         return True
-    if not value or not exact or (claimed.loose and not claimed.bound):
+    if not value or not exact or (claimed.loose and not claimed.bound and not claimed.unit):
         return False
     step = claimed.step
     while step >= 1 and value % (10 * step) == 0:
         step *= 10
+    slack = max(step, 0.1 * value) if value % (5 * claimed.step) == 0 else step
     if claimed.bound == ">":
-        return value < exact < value + max(step, 0.1 * value) and error <= 0.5 * value
+        return value < exact < value + slack and error <= 0.5 * value
     if claimed.bound == "<":
-        return value - max(step, 0.1 * value) < exact < value and error <= 0.25 * value
+        return value - slack < exact < value and error <= 0.25 * value
     if claimed.bound:
         fives = 2.5 * step if value % (5 * step) == 0 else 0
-        return error <= min(step / 2, 0.2 * exact) * 1.001 or error <= min(fives, 0.03 * exact)
+        return error <= min(step / 2, 0.15 * exact) * 1.001 or error <= min(fives, 0.03 * exact)
     # With no "about", only the digits that are left out may differ, and not by much.
     if value < 1000:
         step = claimed.step
@@ -190,10 +191,10 @@ def derivations(claimed: Figure, claim: str, given: Sequence[Figure]) -> Iterato
                 results += [a / b, a / b - 1] if "倍" in claim else [a / b]
         elif second.unit == "%" and _may_be(claimed, first):
             results += [first.value * b / 100] if _SHARE.search(claim) else []
-        if (ratios or sums) and first.unit != "%" != second.unit and _may_be(claimed, first):
-            if first.unit != second.unit or not first.unit:
-                results += [first.value / second.value] if ratios else []
-                results += [first.value * second.value] if first.unit in CURRENCIES and sums else []
+        units = {first.unit, second.unit}
+        if "%" not in units and (len(units) == 2 or not first.unit) and _may_be(claimed, first):
+            results += [first.value / second.value] if ratios else []
+            results += [first.value * second.value] if first.unit in CURRENCIES and sums else []
         if any(rounds_to(result, claimed) for result in results):
             yield first, second
 

@@ -9,9 +9,10 @@ from citewell_worker.research.grounding.comparison import Comparison
 from citewell_worker.research.grounding.planting import plant
 from citewell_worker.research.grounding.reading import Sentence
 
-__all__ = ["Check", "adds_fact", "best_support", "check", "plant", "tighten"]
+__all__ = ["Check", "best_support", "check", "plant", "tighten"]
 
 MAX_CLAIM_CHARACTERS = 3000
+_LIKELIEST = 6
 _DECORATION = re.compile(r"""^\s*(?:[-+•>]|\d{1,3}[.)]) |\[\d+\]|[\s`"'“”「」]""")
 
 
@@ -45,9 +46,7 @@ def check(claim: str, evidence: Sequence[str], *, context: str = "") -> Check:
     # Spans in the plain form are spans in the claim as written.
     shift = len(claim) - len(claim.lstrip(" \n\t*"))
     unmatched = [
-        claim[shift + slot.tokens[0].start : shift + slot.tokens[-1].end]
-        for slot, tokens in compared.absent_names.items()
-        if translated or slot in compared.new_names or tokens
+        claim[shift + slot.tokens[0].start : shift + slot.tokens[-1].end] for slot in compared.absent_names
     ]
     strict: bool | None = not problem and compared.holds_strictly()
     if translated and not problem and not strict:
@@ -63,25 +62,19 @@ def _is_verbatim(compared: Comparison) -> bool:
     return bool(claim) and any(not s.is_header and bare(s) == claim for s in compared.sentences)
 
 
-def adds_fact(claim: str, evidence: Sequence[str], context: str = "") -> bool:
-    """Whether an inference brings in a figure, name or quotation that its evidence does not give."""
-    if len(claim) > MAX_CLAIM_CHARACTERS:
-        return True
-    compared = Comparison(claim, evidence, context)
-    problem, _ = quotations.altered(claim, compared.readings, compared.context, any(compared.foreign))
-    return bool(problem or compared.figure_problem() or compared.name_problem())
-
-
 def best_support(claim: str, passages: Sequence[str], limit: int = 2) -> list[int]:
     """The places of the passages that carry most of a claim, best first. Each adds something to the last."""
     compared = Comparison(claim[:MAX_CLAIM_CHARACTERS], passages)
     left = [token for token in compared.claim.tokens if token.weight]
     whole = sum(token.weight for token in left)
-    carried = [wording.carriers(compared.claim, [reading]) for reading in compared.readings]
+    # Only the likeliest few are worth reading sentence by sentence.
+    shared = [sum(token.weight for token in left if token.key in r.keys) for r in compared.readings]
+    likeliest = sorted(range(len(passages)), key=lambda place: -shared[place])[:_LIKELIEST]
+    carried = {place: wording.carriers(compared.claim, [compared.readings[place]]) for place in likeliest}
 
     def gain(place: int) -> float:
         reading = compared.readings[place]
-        close = {key for sentence in carried[place] for key in sentence.places}
+        close = {key for sentence in carried.get(place, ()) for key in sentence.places}
         return sum(
             token.weight * (2 if token.figure or token.sure else 1) * (1 if token.key in close else 0.4)
             for token in left
@@ -110,7 +103,8 @@ def tighten(claim: str, passage: str) -> tuple[int, int]:
         if token.weight and (token.figure or token.name) and not any(token.key in s.places for s in chosen):
             holders = [sentence for sentence in compared.sentences if token.key in sentence.places]
             chosen.append(min(holders, key=lambda sentence: abs(sentence.start - chosen[0].start)))
-    carried = sum(token.weight for token in shared if any(token.key in s.places for s in chosen))
+    shown = chosen + compared.headers
+    carried = sum(token.weight for token in shared if any(token.key in s.places for s in shown))
     whole = sum(token.weight for token in compared.claim.tokens)
     if carried < 0.8 * sum(token.weight for token in shared) or carried < 0.35 * whole:
         return 0, len(passage)

@@ -15,6 +15,7 @@ _LAST_YEAR = re.compile(
     r"(?:last|previous|prior) year|year (?:earlier|before|ago)|year.o\w+.year|去年|上一?年|同比", re.I
 )
 _NEXT_YEAR = re.compile(r"(?:next|following) year|明年|次年|翌年|隔年|第二年", re.I)
+_FREE = re.compile(r"\b(?:free|no|none)\b|免费|没有", re.IGNORECASE)
 _NOUNS = {"date": "date", "period": "date", "time": "time", "version": "version", "number": "number"}
 
 
@@ -27,10 +28,12 @@ class Comparison:
         self.sentences = [sentence for reading in self.readings for sentence in reading.sentences]
         self.foreign = [reading.language != self.language for reading in self.readings]
         self.given = [slot for sentence in self.sentences for slot in _figure_slots(sentence)]
-        self.scales = scales = {scale for reading in self.readings for scale in reading.scales}
+        self.scales = {scale for reading in self.readings for scale in reading.scales}
         # Each figure of the claim, with the figures of the evidence that state it.
         self.figures = {
-            slot: [given for given in self.given if amounts.states(_figure(given), _figure(slot), scales)]
+            slot: [
+                given for given in self.given if amounts.states(_figure(given), _figure(slot), self.scales)
+            ]
             for slot in _figure_slots(self.claim)
         }
         for slot, sources in self.figures.items():
@@ -38,8 +41,7 @@ class Comparison:
             if keys and slot.keys[0] not in keys:
                 # From here on, a figure in another format is the same word.
                 likeliest = max(sources, key=lambda source: slots.fit(slot, source).total)
-                slot.tokens[0].key = likeliest.keys[0]
-        self.claim.__dict__.pop("places", None)
+                self.claim.rekey(slot.first, likeliest.keys[0])
 
     @cached_property
     def carriers(self) -> list[Sentence]:
@@ -77,9 +79,12 @@ class Comparison:
                 year = figure.dates[0][0]
                 if not year or self._has_year(year):
                     continue
-            elif sources or self._is_implied(slot) or self.operands(slot):
-                continue
-            elif figure.loose and not self.miscounts(slot):
+            elif (
+                sources
+                or self._is_implied(slot)
+                or self._is_derived(slot)
+                or (figure.loose and not self._miscounts(slot))
+            ):
                 continue
             noun = "date" if figure.is_year else _NOUNS[figure.kind]
             return f"the {noun} {slot.text} is not in the cited text"
@@ -95,20 +100,22 @@ class Comparison:
             telling = [t for t in slot.tokens if t.key not in words.ORDINARY and not names.is_everyday(t)]
             if not telling or any(token not in new for token in telling):
                 continue
-            if new[0].weight == 1 and any(token.sure for token in slot.tokens):
+            if new[0].weight < 1:
+                is_wrong = len(new) > 2 and not any(self.foreign) and self._takes_a_names_place(slot)
+            elif new[0].word.removesuffix("s").isupper():
                 # Writers abbreviate from their own knowledge, as in "LFP" for lithium iron phosphate.
-                if not new[0].word.removesuffix("s").isupper() or self._takes_a_names_place(slot):
-                    return f"the name {slot.text} is not in the cited text"
-            elif new[0].weight < 1 and len(new) > 2 and not any(self.foreign):
-                if self._takes_a_names_place(slot):
-                    return f"the name {slot.text} is not in the cited text"
+                is_wrong = self._takes_a_names_place(slot)
+            else:
+                is_wrong = any(token.sure for token in slot.tokens)
+            if is_wrong:
+                return f"the name {slot.text} is not in the cited text"
         return None
 
     def _takes_a_names_place(self, slot: Slot) -> bool:
         others = [Slot(sentence, *span) for sentence in self.carriers for span in sentence.names]
         return slots.usurps(slot, [], [other for other in others if not set(other.keys) & set(slot.keys)])
 
-    def operands(self, slot: Slot) -> bool:
+    def _is_derived(self, slot: Slot) -> bool:
         """Whether a figure can be worked out from the evidence's."""
         given = self.given
         # Where there are too many to try, those that the claim's words point to come first.
@@ -118,7 +125,7 @@ class Comparison:
         forms = [replace(figure, value=figure.value / by, step=figure.step / by) for by in (1, *self.scales)]
         return any(any(amounts.derivations(form, self.claim.text, figures)) for form in forms)
 
-    def miscounts(self, slot: Slot) -> bool:
+    def _miscounts(self, slot: Slot) -> bool:
         """Whether the evidence counts the same thing, in the same words, differently."""
         return _figure(slot).value != 1 and any(
             (fit := slots.fit(slot, given)).right >= 1 and fit.left and fit.run >= 2.4
@@ -133,12 +140,7 @@ class Comparison:
             year in years
             or (year + 1 in years and bool(_LAST_YEAR.search(text)))
             or (year - 1 in years and bool(_NEXT_YEAR.search(text)))
-            or ("民国" in text and any(_figure(given).value == year - 1911 for given in self.given))
-            or any(
-                year in (y + 1911 for y, _, _ in _figure(given).dates if y < 200)
-                for given in self.given
-                if "民国" in text
-            )
+            or ("民国" in text and (year - 1911 in years or f"民国{year - 1911:.0f}年" in text))
         )
 
     def _is_implied(self, slot: Slot) -> bool:
@@ -150,7 +152,9 @@ class Comparison:
             pair = [token.key for token in self.claim.tokens[slot.first - 1 : slot.last]]
             if any(slots.occurrences(pair, self.context.sentences)):
                 return True
-        # The writer's own count, as in "all 3 plans", and a table's "per 1M tokens".
+        if figure.kind == "number" and not figure.value and any(_FREE.search(r.plain) for r in self.readings):
+            return True
+        # "Per 1M tokens" and "每1小时" give a unit, not a fact.
         if all(
             language in _KNOWN_LANGUAGES for language in (self.language, *(r.language for r in self.readings))
         ):
@@ -168,9 +172,7 @@ class Comparison:
     def holds_strictly(self) -> bool:
         """The rule that decides where no judge can be trusted."""
         new = [token for tokens in self.new_names.values() for token in tokens]
-        if not self.carriers or any(
-            token.sure or (token.weight < 1 and len(token.word) > 1) for token in new
-        ):
+        if not self.carriers or any(token.sure for token in new):
             return False
         excused = {token for span in self.claim.names for token in Slot(self.claim, *span).tokens}
         excused -= {token for tokens in self.new_names.values() for token in tokens}
@@ -189,18 +191,29 @@ class Comparison:
         others = [given for given in self.given if given not in sources and given.sentence in self.carriers]
         alike = [other for other in others if _alike(figure, _figure(other))]
         own = [source for source in sources if source.sentence in self.carriers + self.headers]
-        derived = not own and self.operands(slot)
-        if slots.usurps(slot, own, others, derived=derived):
+        if figure.kind == "date" and not figure.dates[0][2] and own and all(_has_day(s) for s in own):
+            # What stands in the day's place is no day.
+            beside = self.claim.tokens[slot.first - 1].figure, self.claim.tokens[slot.last].figure
+            if any(other and not other.is_year and not other.unit for other in beside):
+                return False
+        derived = not own and self._is_derived(slot)
+        is_page_date = _is_when(figure) and all(source.sentence.is_header for source in own)
+        if slots.usurps(slot, own, others, surely=derived or is_page_date or self.claim.is_row):
+            return False
+        if is_page_date and slots.usurps(slot, own, alike):
             return False
         if own:
             opposed = all(_opposed(figure, _figure(source)) for source in own)
-            return not opposed and not slots.displaces(slot, own, alike)
+            rows = [sentence for sentence in self.sentences if sentence.is_row and not sentence.is_header]
+            return not (opposed or slots.in_wrong_row(slot, own, rows) or slots.displaces(slot, own, alike))
         if _is_when(figure):
             # A date is often given once for a whole passage.
             return all(other.keys[0] in self.claim.places for other in alike)
         if figure.is_label and sources:
             return not slots.displaces(slot, sources, alike)
-        return derived or self._is_implied(slot) or (figure.loose and figure.value <= 2)
+        return (
+            derived or self._is_implied(slot) or (figure.loose and figure.value <= (1 if figure.unit else 2))
+        )
 
     def _name_in_place(self, slot: Slot) -> bool:
         keys = slot.keys
@@ -223,7 +236,17 @@ class Comparison:
             )
             and not set(other.keys) <= set(keys)
         ]
-        return not slots.usurps(slot, own, others) and not slots.displaces(slot, own, others)
+        if slots.usurps(slot, own, others):
+            return False
+        # A page's subject, or a row's, rightly stands anywhere in a claim about it.
+        is_subject = any(home.sentence.is_header or home.sentence.is_row for home in own)
+        if is_subject:
+            others = [
+                other
+                for other in others
+                if any(slots.occurrences(other.keys, [self.claim])) and not other.sentence.is_row
+            ]
+        return not slots.displaces(slot, own, others)
 
     def _cells_in_order(self) -> bool:
         """A row with the same cells as the evidence's has them under the same columns."""
@@ -242,6 +265,10 @@ def _figure(slot: Slot) -> Figure:
     figure = slot.sentence.tokens[slot.first].figure
     assert figure
     return figure
+
+
+def _has_day(slot: Slot) -> bool:
+    return any(day for _, _, day in _figure(slot).dates)
 
 
 def _is_when(figure: Figure) -> bool:

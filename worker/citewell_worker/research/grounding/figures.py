@@ -34,6 +34,7 @@ class Figure:
     """">", "<" or "~" where the words before it say so."""
     negative: bool = False
     is_year: bool = False
+    may_be_day: bool = False
     is_label: bool = False
     """Part of a name, as in "Python 3.11", so never rounded."""
     loose: bool = False
@@ -60,7 +61,7 @@ _BIG = "hundred|thousand|million|billion|trillion"
 _PARTS = {"half": 2, "quarter": 4} | {word: n for word, n in ORDINALS.items() if 2 < n <= 10}
 _MULTIPLES = {"twice": 2, "double": 2, "tripl": 3, "quadrupl": 4, "halv": 0.5, "翻": 2}
 _FIGURE = re.compile(
-    rf"""(?P<note>\[\d{{1,3}}(?:[,–-]\ ?\d{{1,3}})*\])
+    rf"""(?P<note>\[\d{{1,3}}(?:[,–-]\ ?\d{{1,3}})*\]|24/7\b|7\ ?[x×]\ ?24)
     |(?=\d)(?:
       (?P<iso>{_YEAR}(?P<mark>[-/.])(?:1[0-2]|0?[1-9])(?P=mark)\d\d?(?!\d|\.\d)|{_YEAR}-0[1-9](?![\d-]))
       |(?P<slashed>\d\d?(?P<slash>[-/.])\d\d?(?P=slash){_YEAR})
@@ -70,21 +71,25 @@ _FIGURE = re.compile(
     |(?P<day_first>{_DAY}(?:\ of)?[ -]{_MONTH}(?:,?[ -]{_YEAR})?)
     |(?P<month_first>\b{_MONTH}(?:\ {_DAY})?(?:(?:\ ?,|\ of)?\ {_YEAR})?)
     |(?P<zh_date>(?:(?:\d{{3,4}}|[{_ZH}]{{4}})\ ?年\ ?)?{_ZH_SMALL}\ ?月份?(?:\ ?{_ZH_SMALL}\ ?[日号])?)
-    |(?P<zh_period>{_ZH_SMALL}\ ?世纪(?:\ ?{_ZH_SMALL}\ ?年代)?)
+    |(?P<zh_period>(?:{_ZH_SMALL}|上个?|本)\ ?世纪(?:\ ?{_ZH_SMALL}\ ?年代)?)
     |(?P<quarter>\bQ[1-4]\b)
-    |(?P<zh_part>[{_ZH}十百千]{{1,3}}分之(?:[{_ZH}十百点]{{1,8}}|\d{{1,9}}(?:\.\d{{1,9}})?)|[{_ZH}1-9]成(?![立为员本功果熟]))
+    |(?P<zh_part>[{_ZH}十百千]{{1,3}}分之(?:[{_ZH}十百点]{{1,8}}|\d{{1,9}}(?:\.\d{{1,9}})?)
+        |[{_ZH}1-9]成(?![立为员本功果熟]))
     |(?P<zh_mixed>(?:\d{{1,4}}[亿万千])+\d{{1,4}}(?![\d.,年月])[千百]?万?)
     |(?P<slash_part>\b[1-9]/(?:10|[2-9])(?![\d/]))
-    |(?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,6}}(?!\d)|\d{{1,3}}(?:\ \d{{3}})*\ 000(?!\d)|\d{{1,24}})(?:\.\d{{1,24}})?
+    |(?P<digits>(?:\d{{1,3}}(?:,\d{{3}}){{1,6}}(?!\d)|\d{{1,3}}(?:\ \d{{3}})*\ 000(?!\d)|\d{{1,24}})
+        (?:\.\d{{1,24}})?
         |(?<![\w.)\]])\.\d{{1,24}})(?:st\b|nd\b|rd\b|th\b)?
-    |(?P<zh_words>[{_ZH}十][{_ZH}十百千万亿]{{0,16}}(?:点[{_ZH}]{{1,6}}[万亿]*)?)
+    |(?P<zh_words>(?!十分[^钟之])(?:[{_ZH}十]|[百千](?=[年余多]|万[^不别要]))
+        [{_ZH}十百千万亿]{{0,16}}(?:点[{_ZH}]{{1,6}}[万亿]*)?)
     |(?P<zh_half>一半|半数|过半|减半|半(?=年|个|小时|天))
     |(?P<zh_twice>翻了?一?[番倍])
     |\b(?i:(?P<part>(?:a|one|two|three|four|nine)[ -](?:{_either(_PARTS)})s?(?!\ (?:a\ )?(?:{_BIG}))
                    |half(?!\ a\ (?:{_BIG}|dozen)))
       |(?P<words>(?:half\ a\ |a\ (?={_BIG}|dozen))?(?:{_WORD})
           (?:(?:(?<=undred|ousand|illion)\ and)?[ -](?:{_WORD})\b){{0,9}}
-          (?:\ and\ a\ half(?:\ (?:{_BIG}))?)?(?:-(?!second)(?:{_either(ORDINALS)})|-second(?<=y-second))?(?:fold)?
+          (?:\ and\ a\ half(?:\ (?:{_BIG}))?)?
+          (?:-(?!second)(?:{_either(ORDINALS)})|-second(?<=y-second))?(?:fold)?
           |{_either(ORDINALS)}|a(?=\ (?:decade|year|month|week|day)\b)|an(?=\ hour))
       |(?P<multiple>twice|doubl(?:ed?|ing)|tripl(?:ed?|ing)|quadrupl(?:ed?|ing)|halv(?:ed|ing)))\b
     """,
@@ -93,11 +98,13 @@ _FIGURE = re.compile(
 _UNIT = rf"(?:(?P<unit>{_either(UNITS)})(?:(?<=[a-z]{{2}})s)?(?!(?<=[A-Za-z])[A-Za-z]|(?<=年)[代级]))"
 _ONLY_UNIT = re.compile(rf"[多余]?[ -]?{_UNIT}")
 _SCALE = re.compile(
-    rf"[多余]?[ -]?(?P<word>(?i:{_either(SCALES)}))(?!(?<=[A-Za-z])[A-Za-z]|分)|(?P<letter>[kKmMbBT])(?![A-Za-z\d])"
+    rf"[多余]?[ -]?(?P<word>(?i:{_either(SCALES)}))(?!(?<=[A-Za-z])[A-Za-z]|分)"
+    r"|(?P<letter>[kKmMbBT])(?![A-Za-z\d])"
 )
 _CURRENCY = re.compile(r"(US\$|[$€£¥]|\b(?:USD|EUR|GBP|RMB|CNY|JPY)|人民币) ?$")
 _BOUND = re.compile(
-    r"(?:(?P<over>(?<!no )(?<!not )(?:more|greater|higher) than|\b(?:over|above|at least|exceed\w*|upwards of)"
+    r"(?:(?P<over>(?<!no )(?<!not )(?:more|greater|higher) than"
+    r"|\b(?:over|above|at least|exceed\w*|upwards of)"
     r"|(?<!不)超过了?|逾|至少|不少于|不低于|(?<!不)[多高大]于|超|[>≥])"
     r"|(?P<under>(?:less|fewer|lower|no more|not more) than|\b(?:under|below|at most|up to)"
     r"|不到|不足|不超过|[少低小]于|至多|最多|[<≤])"
@@ -110,6 +117,7 @@ _LABEL = re.compile(r"(?:[A-Za-z]-?|(?<=\S )[A-Z][\w+]* |(?i:version|release) |�
 _MEASURE = re.compile("[个位名家次种项条款座所件台辆艘部人倍年岁届场层份只张本国大季章类枚间支]")
 _COUNTED = re.compile(rf"{_MEASURE.pattern}| (?:people|staff|[a-z]{{3,}}s)\b")
 _BEFORE_YEAR = re.compile(r"\b(?:in|the|its|since|by|until|from) $", re.IGNORECASE)
+_OWN_COUNT = re.compile(r"\b(?:[Aa]ll|[Tt]hese|of the) $|(?:这|上述)$")
 _MAY = re.compile(r"\b(?:[Ii]n|of|by|since|until|from|to|and|early|late|mid|last|this|next|through)[ -]$")
 
 
@@ -137,7 +145,9 @@ def _read(match: re.Match[str], text: str) -> Figure | None:
     if form == "note":
         return None
     if form in ("iso", "slashed", "day_first", "month_first", "zh_date"):
-        if written.rstrip(".") in ("May", "MAY", "Mar", "Jan") and not _MAY.search(text, 0, match.start()):
+        if written.rstrip(".") in ("May", "MAY", "Mar", "Jan") and not _MAY.search(
+            text, max(0, match.start() - 9), match.start()
+        ):
             return None
         figure.kind, figure.dates = "date", _dates(form, written)
         figure.end -= written.endswith(".")
@@ -152,6 +162,7 @@ def _read(match: re.Match[str], text: str) -> Figure | None:
         figure.kind, figure.value = "period", int(written[:4])
         figure.step = 100 if written[2:4] == "00" and written[0] == "1" else 10
     elif form == "zh_period":
+        written = re.sub("^上个?", "20", written).replace("本", "21")
         century, *decade = map(numerals.chinese_value, re.findall(_ZH_SMALL, written))
         figure.kind, figure.value, figure.step = (
             "period",
@@ -216,9 +227,10 @@ def _share(figure: Figure, written: str, text: str) -> None:
 def _amount(figure: Figure, match: re.Match[str], text: str) -> None:
     form, written = match.lastgroup, match[match.lastgroup or 0]
     if form == "digits":
-        figure.digits = re.sub("[, ]", "", written)
+        figure.digits = re.sub("[, a-z]", "", written)
         figure.value = float(figure.digits)
         figure.step = 10.0 ** -len(figure.digits.partition(".")[2])
+        figure.may_be_day = written[-1].isalpha() or text.startswith(("日", "号"), figure.end)
         figure.is_year = len(written) == 4 and written.isdecimal() and 1000 <= figure.value < 2200
     else:
         figure.value = (numerals.english_value if form == "words" else numerals.chinese_value)(written) or (
@@ -253,7 +265,6 @@ def _amount(figure: Figure, match: re.Match[str], text: str) -> None:
     elif unit and not (figure.is_year and len(unit["unit"]) == 1 and unit["unit"] in "天周米克瓦"):
         figure.end, figure.is_year = unit.end(), False
         figure.unit, figure.size = UNITS[unit["unit"]]
-        figure.loose &= figure.value == 1 or written.lower() in ORDINALS
         if half := re.compile(" and a half|半").match(text, figure.end):
             figure.end, figure.value, figure.step, figure.loose = half.end(), figure.value + 0.5, 0.1, False
     elif figure.is_year and _COUNTED.match(text, figure.end):
@@ -271,8 +282,15 @@ def _qualify(figure: Figure, before: str, text: str) -> None:
         (figure.unit, figure.size), before = UNITS[currency[1]], before[: currency.start()]
         figure.is_year = False
     figure.negative = bool(re.search(r"(?:[\s(|]-|−|minus |零下|负)$", before))
+    is_count = figure.digits.isdecimal() and figure.value <= 12 and not figure.unit
+    if (before.endswith(("数", "几", "上", "每")) and not figure.digits) or (
+        is_count and _OWN_COUNT.search(before)
+    ):
+        figure.loose = True
     if bound := _BOUND.search(before):
         figure.bound = ">" if bound["over"] else "<" if bound["under"] else "~"
+    elif figure.unit and text.startswith("多", figure.end):
+        figure.bound = ">"
     elif text.startswith(("左右", "以上", "以下"), figure.end):
         figure.bound = {"右": "~", "上": ">", "下": "<"}[text[figure.end + 1]]
     elif figure.digits and not figure.unit and figure.scale == 1 and not figure.is_year:

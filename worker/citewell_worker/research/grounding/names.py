@@ -7,6 +7,7 @@ from citewell_worker.research.grounding import words
 from citewell_worker.research.grounding.reading import Reading, Sentence, Token, spelling
 
 _PEOPLE_ENDING = re.compile("(?:ese|ians?|ans?|ns?|ish|ic|is?)$")
+_SITE = re.compile(r"\(([a-z\d.-]+)\.[a-z]{2,}[,)]")
 _IDENTIFIER = re.compile(r"(?<![A-Za-z\d])[A-Z][A-Za-z]*-?\d[A-Za-z\d]*")
 
 
@@ -32,6 +33,9 @@ def missing(claim: Sentence, first: int, last: int, readings: Sequence[Reading])
 def _has_variant(reading: Reading, token: Token) -> bool:
     word = token.word.lower()
     text = reading.spelling
+    # A source named from its address: "The Verge" from theverge.com.
+    if len(word) > 3 and any(word in site for site in _SITE.findall(reading.plain[:700])):
+        return True
     if place := words.PLACES.get(word):
         others = [other for other, same in words.PLACES.items() if same == place]
         if any(

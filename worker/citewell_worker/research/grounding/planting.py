@@ -2,18 +2,33 @@
 
 import random
 import re
+from collections.abc import Callable
 
 from citewell_worker.research.grounding.comparison import Comparison
 from citewell_worker.research.grounding.reading import Sentence, read
+from citewell_worker.text.terms import language_of, to_script
 
-# What to find, and what denies it. The match must be the sentence's own verb, so its first is taken.
-_DENIALS = {
-    "en": (re.compile(r"\b(is|are|was|were|will|must|should|can|has been|have been)\b(?= [a-z])"), r"\1 not"),
-    "zh": (
-        re.compile(r"(?<![但于於就还還或总總只可要若凡正而也都])(是|可以|需要|属于|屬於|位于|位於)"),
-        r"并不\1",
-    ),
+# Ways to deny a sentence, the most natural first. The last of each fits any sentence.
+_DENIALS: dict[str, list[tuple[str, str | Callable[[re.Match[str]], str]]]] = {
+    "en": [
+        (r"\b(is|are|was|were|will|must|should)(?= [a-z])", r"\1 not"),
+        (r"\b(has|have) been\b", r"\1 never been"),
+        (r"(?<=[a-z] )(?<!be )(?<!been )([a-z]{3,}ed)(?= (?:the|an?|in|his|her|its|their)\b)", r"never \1"),
+        (
+            r"^(?:(?:The|An?|It|This|In|He|She|They)\b|(?=[A-Z]))",
+            lambda m: f"It is untrue that {m[0].lower()}",
+        ),
+    ],
+    "zh": [
+        (r"(?<![但于於就还還或总總只可要若凡正而也都])(是|可以|需要|属于|屬於|位于|位於)", r"不\1"),
+        (r"曾[经經]|已[经經]", "从未"),
+        (r"(?<=[）》])[为為]", "不是"),
+        (r"^(.*)。$", r"所谓\1，并不属实。"),
+    ],
 }
+_UNSURE = re.compile(
+    r"\b(?:if|some|whether|may|might|not|no|never)\b|如果|有些|是否|可能|[不没未无]", re.IGNORECASE
+)
 
 
 def plant(passage: str, seed: int | str) -> str | None:
@@ -26,25 +41,21 @@ def plant(passage: str, seed: int | str) -> str | None:
         if not sentence.is_header
         and sentence.text[-1:] != "?"
         and 3 <= sum(token.weight for token in sentence.tokens) <= 45
-        and not any(token.negation for token in sentence.tokens)
     ]
     chance.shuffle(usable)
     for sentence in usable:
-        if claim := _with_changed_figure(passage, sentence, chance):
+        is_denial = any(token.negation for token in sentence.tokens)
+        if not is_denial and (claim := _with_changed_figure(passage, sentence, chance)):
             return _tidy(claim)
-    if reading.language in _DENIALS:
-        verb, denial = _DENIALS[reading.language]
+    denials = _DENIALS.get(reading.language, [])
+    for pattern, denial in denials:
         for sentence in usable:
-            text = passage[sentence.start : sentence.end]
-            if not re.search(r"\b(?:[Ii]f|[Ss]ome|whether|may)\b|如果|有些|是否", text) and verb.search(text):
-                claim = (
-                    verb.sub(denial, text, count=1)
-                    .replace(" been not", " not been")
-                    .replace("can not", "cannot")
-                )
-                return _tidy(
-                    claim.replace("并不", "並不") if sentence.text.count("为") > text.count("为") else claim
-                )
+            # "Some are open" and "some are not open" can both be true.
+            if sentence.is_row or (_UNSURE.search(sentence.text) and pattern != denials[-1][0]):
+                continue
+            claim, changes = re.subn(pattern, denial, _tidy(passage[sentence.start : sentence.end]), count=1)
+            if changes:
+                return to_script(claim, language_of(passage))
     return None
 
 

@@ -7,10 +7,14 @@ from citewell_worker.research.grounding.reading import Reading, spelling
 
 _CODE = re.compile(r"(`+)((?:(?!'').)+?)\1")
 _QUOTED = re.compile(
-    r"""“([^“”]+)”|「([^「」]+)」|『([^『』]+)』|(?<![A-Za-z\d])"([^"]+)"|(?<!\w)['‘](\w[^'‘’]* [^'‘’]+)['’](?!\w)"""
+    r"""“([^“”]+)”|「([^「」]+)」|『([^『』]+)』|(?<![A-Za-z\d])"([^"]+)"|"""
+    r"""(?<!\w)['‘](\w[^'‘’]* [^'‘’]+)['’](?!\w)"""
 )
 _OMISSION = re.compile(r"\.{3,}|…+|\[[^\]]*\]")
-_ADDRESS = re.compile(r"(?:https?://|\bwww\.)[!-~]+", re.IGNORECASE)
+_ADDRESS = re.compile(
+    r"(?i:https?://|\bwww\.)[!-~]+"
+    r"|(?<![A-Za-z\d.-])(?:[a-z\d-]+\.)+(?:(?!js/)[a-z]{2,}/[!-~]+|(?:com|org|net|gov|edu|cn|io)(?![A-Za-z]))"
+)
 TERM_WORDS = 8
 """Up to this many words or characters in quotation marks are a term, which may be a translation."""
 
@@ -28,7 +32,8 @@ def altered(
         ):
             return f"the code `{code}` is not in the cited text", []
     for address in _ADDRESS.findall(claim):
-        if not any(address.rstrip(".,;:)`\"'") in text for text in texts):
+        address = address.rstrip(".,;:)`\"'").lower()
+        if not any(address in text.lower() for text in (*texts, context.text)):
             return "it gives a web address that is not in the cited text", []
     terms = []
     for groups in _QUOTED.findall(_CODE.sub(_unquoted, claim)):

@@ -19,9 +19,11 @@ _MAX_HEADER_LINES = 5
 _HAN = re.compile(f"[{HAN}]")
 _LETTER = rf"[^\W\d_{UNSPACED}]"
 _TOKEN = re.compile(
-    rf"(?P<run>[{UNSPACED}]+)|(?P<word>(?:[A-Z]\.){{2,}}|{_LETTER}+(?:n't|\+\+|#)?)|[,;:|()、]|\[[\d, –-]+\]"
+    rf"(?P<run>[{UNSPACED}]+)|(?P<word>(?:[A-Z]\.){{2,}}|{_LETTER}+(?:(?<=n)'t|\+\+|#)?)"
+    r"|[,;:|()、]|\[[\d, –-]+\]"
 )
 _NOT_NEGATION = re.compile(words.NOT_NEGATIONS, re.IGNORECASE)
+_AFTER_NAME = re.compile(r"[A-Z][a-z]+ $")
 _NAME_TAGS = ("nr", "ns", "nt", "nz")
 _ORDINARY_ENDING = re.compile(
     r"...(?:ly|ing|ed|[st]ions?|ments?|ness|it(?:y|ies)|ists|[eo]rs|ive|ous|able|ful)$"
@@ -55,7 +57,9 @@ class Token:
     figure: Figure | None = None
     name: bool = False
     sure: bool = False
-    """A name by its spelling, not just by a guess at the start of a sentence or by the Chinese tagger."""
+    """A name by its spelling, not just by a guess, as at the start of a sentence."""
+    noun: bool = False
+    """Known for Chinese only."""
     negation: bool = False
     aside: bool = False
     """In brackets, which a claim often leaves out."""
@@ -72,17 +76,19 @@ class Sentence:
     text: str
     """In plain form."""
     is_header: bool = False
+    is_claim: bool = False
+    """A claim's tokens are its own to change."""
     columns: "Sentence | None" = None
     """For a table's row, the header row."""
 
     @property
     def is_row(self) -> bool:
-        return " | " in self.text or self.text.startswith("|")
+        return self.text.startswith("|") or (" | " in self.text and not self.is_header)
 
     @cached_property
     def tokens(self) -> list[Token]:
         """With an edge at each end."""
-        return _tokens(self.text)
+        return _tokens(self.text) if self.is_claim else _shared_tokens(self.text)
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
@@ -106,6 +112,10 @@ class Sentence:
             else:
                 cells[-1].append(token)
         return cells[self.text.startswith("|") : len(cells) - self.text.endswith("|")]
+
+    def rekey(self, index: int, key: str) -> None:
+        self.tokens[index].key = key
+        self.__dict__.pop("places", None)
 
     def written(self, first: int, last: int) -> str:
         return self.text[self.tokens[first].start : self.tokens[last - 1].end]
@@ -178,9 +188,10 @@ def read(text: str) -> Reading:
     return reading
 
 
-# A short line that ends no sentence, is no row or list item, and is not wrapped onto the next.
+# A page's label, or a short line that ends no sentence, is no row or list item, and is not wrapped.
 _HEADER = re.compile(
-    r"(?![-*+•|] ?|\d+[.)] )((?:(?! \| .* \| )[^\n]){1,250}(?<![.。!！;；,，|]))\n+(?=[^a-z\n])"
+    r"(\A[^|\n][^\n]{0,600}\)(?=\n)"
+    r"|(?![-*+•|]|\d+[.)] )(?![^\n]* \| [^\n]* \| )[^\n]{1,400}(?<![.。!！;；,，|])(?=\n+[^a-z\n]))\n+"
 )
 
 
@@ -197,7 +208,7 @@ def _spans(text: str, at: int) -> list[tuple[int, int]]:
 
 
 def read_claim(claim: str) -> Sentence:
-    return Sentence(0, len(claim), plain(claim).strip())
+    return Sentence(0, len(claim), plain(claim).strip(), is_claim=True)
 
 
 def _tokens(text: str) -> list[Token]:
@@ -230,6 +241,10 @@ def _tokens(text: str) -> list[Token]:
     return tokens
 
 
+# A passage is read both with its headers and without.
+_shared_tokens = lru_cache(maxsize=1024)(_tokens)
+
+
 def _word(found: re.Match[str], text: str) -> Token:
     word = found[0].replace(".", "")
     lower, key = _keys(word)
@@ -239,12 +254,21 @@ def _word(found: re.Match[str], text: str) -> Token:
         return token
     abbreviation = len(word) > 1 and not word[1:].islower()
     token.weight = 1 if lower not in words.FILLERS or (abbreviation and lower != "a") else 0
+    # "United States" and "Atlantic Records" end in words that say nothing elsewhere.
+    if (
+        not token.weight
+        and word.istitle()
+        and len(word) > 4
+        and _AFTER_NAME.search(text[max(0, found.start() - 20) : found.start()])
+    ):
+        token.weight = 1
     if len(word) == 1 and word.isupper() and text[found.end() : found.end() + 1].isdigit():
         token.weight = 1
     if token.weight and not word.islower() and word != word.lower():
         before = text[max(0, found.start() - 4) : found.start()].rstrip(" \"'“([_#>")
         opens = not before or before[-1] in ".!?:|•" or (before == "-")
         ordinary = key in words.ORDINARY or bool(_ORDINARY_ENDING.search(word))
+        opens |= ordinary and text[: found.start()].endswith("(")
         token.sure = abbreviation or not opens
         token.name = token.sure or not ordinary
     return token
@@ -278,10 +302,15 @@ def _characters(found: re.Match[str]) -> list[Token]:
     for word, tag in rjieba.tag(found[0]):
         is_filler = word in words.FILLERS
         name = not is_filler and word not in words.SAME and tag.startswith(_NAME_TAGS)
+        # The tagger's dictionary has many ordinary words down as people or brands.
+        sure = name and (tag in ("ns", "nt", "nrt") or bool(words.NAME_LIKE.search(word)))
+        noun = tag[0] in "ntjs"
         for character in word:
             negation = character in words.NEGATIONS and not name
             weight = 0 if is_filler or negation else CHARACTER_WEIGHT
             key = "not" if negation else character
-            tokens.append(Token(key, at, at + 1, weight, name=name, negation=negation, word=word))
+            tokens.append(
+                Token(key, at, at + 1, weight, name=name, sure=sure, noun=noun, negation=negation, word=word)
+            )
             at += 1
     return tokens

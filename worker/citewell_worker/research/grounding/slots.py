@@ -8,9 +8,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from citewell_worker.research.grounding import words
+from citewell_worker.research.grounding.names import is_everyday
 from citewell_worker.research.grounding.reading import EDGE, Sentence, Token
 
 _JOINERS = frozenset([",", "、", "and", "or", "the", "和", "与", "及", "以", "或"])
+_CLAUSE_ENDS = frozenset(
+    [",", ";", "and", "while", "whereas", "than", "versus", "compared", "against", "而", "比"]
+)
 _PASSIVE = frozenset(["by", "被", "由"])
 
 
@@ -53,7 +57,7 @@ class Fit:
 
 
 def fit(claimed: Slot, given: Slot) -> Fit:
-    ours, theirs = claimed.sentence.tokens, given.sentence.tokens
+    ours = claimed.sentence.tokens
     column = _column_of(given)
     best: dict[str, float] = {}
     for index, token in enumerate(ours):
@@ -115,8 +119,11 @@ def occurrences(keys: list[str], sentences: Sequence[Sentence]) -> Iterator[Slot
                 yield slot
 
 
-def usurps(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot], *, derived: bool = False) -> bool:
-    """Whether the very words that surround another in the evidence surround this one in the claim."""
+def usurps(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot], *, surely: bool = False) -> bool:
+    """Whether the very words that surround another in the evidence surround this one in the claim.
+
+    `surely` asks for more of them, and on both sides.
+    """
     fits = [fit(claimed, slot) for slot in own]
     longest = max((found.run for found in fits), default=0)
     for other in others:
@@ -130,9 +137,11 @@ def usurps(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot], *, derive
             continue
         if is_kept and any(_listed_together(home, other) for home in own):
             continue
-        if left and right and left + right >= (3 if derived else 2.2 if is_kept else 1.2):
+        if left and right and left + right >= (3 if surely else 2.2 if is_kept else 1.2):
             return True
-        if not derived and not is_kept and left + right >= longest + 1.4 and _is_left_out(claimed, other):
+        if any(_turned(claimed, home, other) for home in own):
+            continue
+        if not surely and not is_kept and left + right >= longest + 1.4 and _is_left_out(claimed, other):
             return True
     return False
 
@@ -159,8 +168,11 @@ def displaces(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot]) -> boo
             continue
         twins = list(occurrences(other.keys, [claimed.sentence]))
         if not twins:
-            if theirs > 1.3 * mine + 0.3 and _is_left_out(claimed, other):
+            is_turned = any(_turned(claimed, home, other) for home in own)
+            if theirs > 1.3 * mine + 0.3 and _is_left_out(claimed, other) and not is_turned:
                 return True
+        elif claimed.sentence.is_row:
+            continue  # Its cells may come in any order.
         elif own and not any(_listed_together(home, other) or _turned(claimed, home, other) for home in own):
             # The claim has both, so they are swapped only if the pair fits better crossed.
             homes = list(occurrences(other.keys, [other.sentence]))
@@ -216,17 +228,48 @@ def replaced_name(claim: Sentence, sentence: Sentence) -> tuple[Slot, Slot] | No
             or theirs.tokens[0].key in words.PRONOUNS
         ):
             continue
+        if words.SAME.get(ours.text, ours.text) == words.SAME.get(theirs.text):
+            continue
+        if all(is_everyday(token) for token in new) or _is_shortened(new, lost):
+            continue
         # A long stretch is a rewording, not another name.
-        if max(sum(token.weight for token in side) for side in (new, lost)) > 4.5:
+        if max(sum(token.weight for token in side) for side in (ours.tokens, lost)) > 4.5:
             continue
         if all(token.figure for token in new) or all(token.figure for token in lost):
             continue
         if any(token.name for token in lost) and any(token.name or token.weight < 1 for token in new):
             return ours, theirs
+        # The tagger misses many names. Two nouns that mean the same mostly share a character.
+        if all(len(side) > 1 and any(token.noun for token in side) for side in (new, lost)) and not (
+            {token.key for token in ours.tokens if token.weight} & set(theirs.keys)
+        ):
+            return ours, theirs
         # "The company" may rightly become its name.
-        if any(token.name for token in new) and theirs.tokens[0].key not in ("the", "a", "an"):
+        if any(token.name for token in new) and theirs.tokens[0].key not in ("the", "a", "an", "each"):
             return ours, theirs
     return None
+
+
+def _is_shortened(new: list[Token], lost: list[Token]) -> bool:
+    return len(new[0].word) > 5 and lost[0].word.lower().startswith(new[0].word.lower())
+
+
+def in_wrong_row(claimed: Slot, own: Sequence[Slot], rows: Sequence[Sentence]) -> bool:
+    """Whether a figure from a table stands in a clause that names other rows, but not its own."""
+    tokens = claimed.sentence.tokens
+    ends = [
+        at
+        for at, token in enumerate(tokens)
+        if token.key == EDGE or token.word.lower() in _CLAUSE_ENDS or token.key in _CLAUSE_ENDS
+    ]
+    first, last = max(at for at in ends if at < claimed.first), min(at for at in ends if at > claimed.first)
+    clause = {token.key for token in tokens[first:last]}
+    named = [
+        row
+        for row in rows
+        if row.cells and (label := {t.key for t in row.cells[0] if t.weight}) and label <= clause
+    ]
+    return bool(named) and all(home.sentence in rows and home.sentence not in named for home in own)
 
 
 def _gaps(claim: Sentence, sentence: Sentence) -> Iterator[tuple[Slot, Slot]]:

@@ -8,9 +8,11 @@ from citewell_worker.research.grounding.slots import shared_runs
 
 MAX_NEW_SHARE = 0.34
 """Of a claim's words. More lets additions through; less stops honest rewording."""
-MAX_NEW_SHARE_WITH_FIGURE = 0.45
+MAX_NEW_SHARE_WITH_FIGURE = 0.5
 """A figure in its right place is itself a sign that the claim tells the same fact."""
 MAX_NEW_IN_A_ROW = 2.5
+Place = tuple[Sentence, int]
+_DENYING_PREFIXES = ("un", "in", "im", "non", "dis", "il", "ir")
 _CLAUSE_ENDS = frozenset([",", ";", ":", "|", "but", "while", "whereas", "although", "但", "而"])
 
 
@@ -50,7 +52,7 @@ def carriers(claim: Sentence, readings: Sequence[Reading]) -> list[Sentence]:
         # Any two rows of a table may be compared, but a row of the claim's rests on one.
         if first.is_row:
             beside = [] if claim.is_row and first.columns else [s for s in reading.sentences if s.is_row]
-        elif claim.is_row:
+        elif claim.is_row or _shares_only_names(claim, first):
             beside = reading.sentences
         else:
             beside = reading.sentences[max(0, at - 1) : at + 2]
@@ -64,6 +66,12 @@ def carriers(claim: Sentence, readings: Sequence[Reading]) -> list[Sentence]:
                 chosen.append(second)
                 left = [token for token in left if token.key not in second.places]
     return chosen
+
+
+def _shares_only_names(claim: Sentence, sentence: Sentence) -> bool:
+    """Then it gives the subject, which any later sentence may go on about."""
+    shared = [token for token in claim.tokens if token.weight and token.key in sentence.places]
+    return all(token.name or (token.figure and token.figure.is_label) for token in shared)
 
 
 def is_covered(claim: Sentence, sentences: Sequence[Sentence], excused: set[Token]) -> bool:
@@ -92,48 +100,43 @@ def is_covered(claim: Sentence, sentences: Sequence[Sentence], excused: set[Toke
 
 def disagrees(claim: Sentence, sentences: Sequence[Sentence]) -> bool:
     """Whether one denies what the other says, or says its opposite."""
-    ours = claim.tokens
-    partners: dict[int, tuple[Sentence, int]] = {}
+    forth: dict[Place, Place] = {}
     runs = [(run, sentence) for sentence in sentences for run in shared_runs(claim, sentence)]
     for (i, p, size), sentence in sorted(runs, key=lambda pair: -pair[0][2]):
         for n in range(size):
-            partners.setdefault(i + n, (sentence, p + n))
-
-    denials = [token for sentence in sentences for token in sentence.tokens if token.negation]
-    for index, token in enumerate(ours):
-        if token.negation:
-            denied = next((at for at in _after(ours, index) if at in partners), None)
-            if denied is None:
-                if not denials:
-                    return True
-            elif not _is_denied(partners[denied][0].tokens, partners[denied][1]):
-                return True
-    back = {partner: index for index, partner in partners.items()}
-    for sentence in sentences:
-        for index, token in enumerate(sentence.tokens):
-            if token.negation:
-                denied = next(
-                    (back[sentence, at] for at in _after(sentence.tokens, index) if (sentence, at) in back),
-                    None,
-                )
-                if denied is not None and not _is_denied(ours, denied):
-                    return True
-
-    theirs = {token.key for sentence in sentences for token in sentence.tokens}
-    new = claim.places.keys() - theirs
+            forth.setdefault((claim, i + n), (sentence, p + n))
+    back = {theirs: ours for ours, theirs in forth.items()}
+    if _denies(claim, forth) or any(_denies(sentence, back) for sentence in sentences):
+        return True
+    new = claim.places.keys() - {key for sentence in sentences for key in sentence.places}
     lost = sentences[0].places.keys() - claim.places.keys()
+    denials = [sum(token.negation for token in sentence.tokens) for sentence in (claim, *sentences)]
+    if denials[0] > sum(denials[1:]) and not claim.is_row:
+        return True
     if any(
         (one in new and other in lost) or (other in new and one in lost) for one, other in words.OPPOSITES
     ):
         return True
-    prefixes = ("un", "in", "im", "non", "dis", "il", "ir")
-    return any(
-        prefix + key in others
-        for keys, others in ((new, lost), (lost, new))
-        for key in keys
-        if len(key) > 3
-        for prefix in prefixes
-    )
+    pairs = ((key, others) for keys, others in ((new, lost), (lost, new)) for key in keys if len(key) > 3)
+    return any(prefix + key in others for key, others in pairs for prefix in _DENYING_PREFIXES)
+
+
+def _denies(sentence: Sentence, partners: dict[Place, Place]) -> bool:
+    """Whether a negation bears on words that the other side has without one."""
+    for index, token in enumerate(sentence.tokens):
+        if not token.negation:
+            continue
+        before, after = partners.get((sentence, index - 1)), partners.get((sentence, index + 1))
+        if before and after == (before[0], before[1] + 1):
+            return True
+        if (sentence, index) in partners and (after or before):
+            other, at = partners[sentence, index]
+            if after == (other, at + 1):
+                continue
+        places = (partners.get((sentence, at)) for at in _after(sentence.tokens, index))
+        if (denied := next(filter(None, places), None)) and not _is_denied(denied[0].tokens, denied[1]):
+            return True
+    return False
 
 
 def _after(tokens: list[Token], index: int) -> list[int]:
