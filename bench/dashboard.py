@@ -21,7 +21,8 @@ TARGET_MS = 150
 STEPS_A_JOB = 40
 SECTIONS = 8
 WATCH_TASKS = """window.longest = 0;
-new PerformanceObserver((list) => (longest = Math.max(longest, ...list.getEntries().map((task) => task.duration))))
+new PerformanceObserver(
+  (list) => (longest = Math.max(longest, ...list.getEntries().map((t) => t.duration))))
   .observe({ type: "longtask", buffered: true });"""
 
 
@@ -29,29 +30,32 @@ def fill(tx, jobs):
     """Jobs that ended over the last four hours, with their steps and model calls."""
     tx.execute(
         """INSERT INTO jobs (id, owner, topic, options, status, error, created_at, finished_at)
-           SELECT 'job_' || lpad(n::text, 25, '0'), 'admin', 'What became of harbour number ' || n || '?', '{}',
+           SELECT 'job_' || lpad(n::text, 25, '0'), 'admin', 'What became of harbour number ' || n, '{}',
                   CASE WHEN n %% 20 = 0 THEN 'failed' ELSE 'completed' END,
-                  CASE WHEN n %% 20 = 0 THEN '{"code": "no_evidence", "message": "Nothing was found."}'::jsonb END,
-                  at - interval '1 min', at
-           FROM generate_series(1, %(jobs)s) n, LATERAL (SELECT now() - interval '4 h' * (1 - n::float / %(jobs)s)) t(at)""",
-        {"jobs": jobs},
+                  CASE WHEN n %% 20 = 0 THEN %(error)s END, at - interval '1 min', at
+           FROM generate_series(1, %(jobs)s) n,
+                LATERAL (SELECT now() - interval '4 h' * (1 - n::float / %(jobs)s) AS at) ended""",
+        {"jobs": jobs, "error": {"code": "no_evidence", "message": "Nothing was found."}},
     )
     add_steps(tx, "finished_at IS NOT NULL", STEPS_A_JOB)
     tx.execute(
-        """INSERT INTO model_calls (step_id, job_id, owner, role, model, prompt, input_tokens, output_tokens, cost, at)
-           SELECT id, job_id, owner, 'write', 'small', 'write', 2000, 200, 0.001, finished_at FROM steps WHERE id % 4 = 0"""
+        """INSERT INTO model_calls
+               (step_id, owner, role, model, prompt, input_tokens, output_tokens, cost, at)
+           SELECT id, owner, 'write', 'small', '', 2000, 200, 0.001, finished_at
+           FROM steps WHERE id % 4 = 0"""
     )
 
 
 def add_steps(tx, which, each):
+    failed = """jsonb_build_object(
+        'attempt', 1, 'started_at', created_at, 'at', created_at, 'code', 'timeout', 'message', 'Slow.')"""
     tx.execute(
         f"""INSERT INTO steps (job_id, owner, kind, label, input, priority, state, attempt, errors, worked,
                                run_after, created_at, changed_at, finished_at)
-            SELECT id, owner, 'research.read', 'https://harbour.example/' || n, '{{}}', 0, 'done', 1,
-                   CASE WHEN n % 20 = 0 THEN jsonb_build_array(jsonb_build_object(
-                       'attempt', 1, 'at', created_at, 'code', 'timeout', 'message', 'It timed out.')) ELSE '[]' END,
+            SELECT id, owner, 'research.crawl', 'https://harbour.example/' || n, '{{}}', 0, 'done', 1,
+                   CASE WHEN n % 20 = 0 THEN jsonb_build_array({failed}) ELSE '[]' END,
                    '0.4 s', created_at, created_at, created_at, created_at + '1 s'
-            FROM jobs, generate_series(1, {each}) n WHERE {which}"""
+            FROM jobs, generate_series(1, {each}) n WHERE {which} ORDER BY id"""
     )
 
 
@@ -81,7 +85,8 @@ def add_batch(stack, rows):
     with stack.store.transaction() as tx:
         tx.execute(
             """WITH ended AS (UPDATE jobs SET status = 'completed', started_at = now(), finished_at = now()
-                              WHERE batch_id = %s AND position <= %s RETURNING id)
+                              FROM batch_rows r WHERE id = job_id AND r.batch_id = %s AND position <= %s
+                              RETURNING id)
                INSERT INTO reports SELECT id, %s FROM ended""",
             (batch, rows // 2, as_json(sample()[0])),
         )
@@ -94,7 +99,7 @@ def serve_times(client, path, repeats):
         started = time.perf_counter()
         client.get(path).raise_for_status()
         times.append((time.perf_counter() - started) * 1000)
-    return statistics.median(times), statistics.quantiles(times, n=20)[-1]
+    return statistics.median(times), statistics.quantiles(times, n=20, method="inclusive")[-1]
 
 
 def watch(browser, stack, path, change, rounds=10):
@@ -154,7 +159,7 @@ def main():
 
         def one_more_row(tx, n):
             job = tx.value(
-                "SELECT id FROM jobs WHERE batch_id = %s AND position = %s", (batch, given.rows - n)
+                "SELECT job_id FROM batch_rows WHERE batch_id = %s AND position = %s", (batch, given.rows - n)
             )
             lifecycle.end(tx, job, Status.CANCELLED)
             events.emit(tx, batch, "batch.progress")

@@ -92,6 +92,8 @@ def sample(extra=""):
             )
             for n, page in enumerate(stored, 1)
         ],
+        data={"fare": f"14 crowns{extra}"},
+        data_citations={"/fare": claims[2].citations},
         gaps=[f"Winter timetable: no evidence was found.{extra}"],
         counts=Counts(supported=7, inference=1, removed=1),
     )

@@ -18,6 +18,7 @@ def test_a_pasted_list_is_previewed_paused_retried_and_exported(world, visitor, 
     visitor.audit()
     page.get_by_label("Topics", exact=True).fill("\n\n".join(topics))
     expect(button(page, "Start the batch")).to_be_hidden()
+    page.get_by_text("Quick", exact=True).click()
     page.get_by_text("More options").click()
     page.get_by_label("Use nothing from the cache").check()
     press(page, button(page, "Preview the topics"))
@@ -47,7 +48,7 @@ def test_a_pasted_list_is_previewed_paused_retried_and_exported(world, visitor, 
     expect(page.locator(".jobs")).to_contain_text("2 of 2 done")
 
 
-def test_an_uploaded_table_asks_for_its_column_and_a_spent_budget_for_more(stack, visitor, page, member):
+def test_an_uploaded_table_asks_for_its_column_and_a_paused_batch_for_a_new_budget(visitor, page):
     page.goto("/batches/new")
     table = "firm;town\nAldervolt;Ketter\nBrimwatt;瓦恩\n".encode()
     page.get_by_label("Or a file").set_input_files(
@@ -55,7 +56,8 @@ def test_an_uploaded_table_asks_for_its_column_and_a_spent_budget_for_more(stack
     )
     with visitor.refused():
         button(page, "Preview the topics").click()
-        page.get_by_label("Column with the topics").select_option("town")
+        expect(page.get_by_role("alert")).to_contain_text("town")
+    page.get_by_label("Column with the topics").select_option("town")
     button(page, "Preview the topics").click()
     expect(page.locator("#topics li")).to_have_text(["Ketter", "瓦恩"])
     page.get_by_label("Column with the topics").select_option("")
@@ -63,9 +65,12 @@ def test_an_uploaded_table_asks_for_its_column_and_a_spent_budget_for_more(stack
     button(page, "Preview the topics").click()
     expect(page.locator("#topics li").last).to_have_text("What does a Brimwatt home battery cost?")
 
-    request = {"topics": [QUESTIONS["fact"].question] * 2, "depth": "quick", "budget": {"tokens": 1}}
-    batch = page.request.post("/v1/batches", data=request, headers={"Origin": stack.url}).json()
-    page.goto(f"/batches/{batch['id']}")
+    page.get_by_text("Quick", exact=True).click()
+    page.get_by_label("Budget in US$").fill("5")
+    button(page, "Preview the topics").click()
+    button(page, "Start the batch").click()
+    expect(page.locator("#paused")).to_contain_text("price is unknown")
+    page.get_by_label("Budget in US$").clear()
     page.get_by_label("Budget in tokens").fill("10000000")
     button(page, "Resume").click()
     expect(page.locator("#batch-head .status")).to_have_text("Completed", timeout=90_000)

@@ -2,6 +2,7 @@
 
 import json
 
+import lxml.html
 import pytest
 from playwright.sync_api import expect
 
@@ -46,19 +47,21 @@ def test_a_citation_opens_its_passage_in_the_stored_page(visitor, page, job):
     expect(panel).to_contain_text("Page 3")
     link(panel, "See it in the whole page").click()
     expect(page.locator("#passage")).to_have_text(PASSAGES[2])
+    page.go_back()
+    page.locator("#data").get_by_role("link").click()
+    expect(page.locator("#passage")).to_have_text(PASSAGES[1])
 
 
-def test_a_long_page_is_shown_in_parts_with_nothing_left_out(stack, page, job):
-    cited = page.request.get(f"/v1/jobs/{job}/report").json()["claims"][0]["citations"][0]
+def test_a_long_page_is_shown_in_parts_with_nothing_left_out(stack):
+    job = stack.store.call(add_report)
+    page_id = stack.http.get(f"/v1/jobs/{job}/sources").json()["data"][0]["page_id"]
     text = "".join(f"{n} 页🚢 " for n in range(15_000))
-    stack.store.call(
-        lambda tx: tx.execute("UPDATE pages SET text = %s WHERE id = %s", (text, cited["page_id"]))
-    )
-    page.goto(f"/jobs/{job}/pages/{cited['page_id']}")
-    parts = [page.locator(".stored").text_content()]
-    while link(page, "Later text").count():
-        link(page, "Later text").click()
-        parts.append(page.locator(".stored").text_content())
+    stack.store.call(lambda tx: tx.execute("UPDATE pages SET text = %s WHERE id = %s", (text, page_id)))
+    parts, queries = [], [""]
+    while queries:
+        shown = lxml.html.fromstring(stack.http.get(f"/jobs/{job}/pages/{page_id}{queries[0]}").text)
+        parts += shown.xpath("//*[contains(@class, 'stored')]/p/text()")
+        queries = shown.xpath("//a[. = 'Later text']/@href")
     assert len(parts) > 1 and "".join(parts) == text
 
 

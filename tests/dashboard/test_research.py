@@ -48,7 +48,7 @@ def test_a_question_is_watched_checked_rewritten_and_followed_up(world, visitor,
     first, first_url = report(page), page.url
     assert QUESTION.answered_in(page.locator(".prose").inner_text())
     page.locator("#claim-0 a").first.click()
-    expect(page.locator("#evidence mark").first).to_have_text(first["claims"][0]["citations"][0]["quote"])
+    expect(page.locator("#evidence mark")).to_contain_text([first["claims"][0]["citations"][0]["quote"]])
 
     link(page, "Timeline").click()
     expect(page.locator(".steps > li").first).to_contain_text(re.compile("waiting, .* working"))
@@ -154,6 +154,7 @@ def test_the_websocket_brings_events_and_a_dropped_connection_loses_none(stack, 
     stack.store.call(events.emit_all, job, research_events(1))
     expect(page.locator("#sections")).to_contain_text("Winter fares")
     page.goto(f"/jobs/{job}/research")
+    expect(page.locator("#section-1 details")).not_to_have_attribute("open", "")
     page.locator("#section-1 summary").click()
 
     with visitor.refused():
@@ -163,4 +164,4 @@ def test_the_websocket_brings_events_and_a_dropped_connection_loses_none(stack, 
         page.context.set_offline(False)
         expect(page.locator("#section-2")).to_contain_text("16 earlier, in the log")
     expect(page.get_by_text("Connection lost")).to_be_hidden()
-    expect(page.locator("#section-1 details")).not_to_have_attribute("open", "")
+    expect(page.locator("#section-1 details")).to_have_attribute("open", "")

@@ -42,4 +42,5 @@ def by_section(job: Job, events: list[tuple[Event, int]]) -> list[Activity]:
             if event.type.startswith("section."):
                 section.title = section.title or event.data.get("title", "")
                 section.dropped |= event.type == "section.dropped"
-    return sorted(sections.values(), key=lambda section: -1 if section.id is None else section.id)
+    # In the order of the work: the answer is written last.
+    return sorted(sections.values(), key=lambda section: (section.id == 0, section.id or 0))

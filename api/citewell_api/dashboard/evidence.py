@@ -1,8 +1,6 @@
-"""A claim's passages, highlighted in the stored page. Offsets count code points, as Python does."""
+"""A claim's passages, highlighted in the stored page."""
 
-import re
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
@@ -13,6 +11,7 @@ from citewell.store import jobs, overview, results
 from citewell.store.db import Tx
 from citewell_api.context import Caller, Ctx
 from citewell_api.dashboard.frame import page_router, show, templates
+from citewell_api.dashboard.stored_text import Excerpt
 
 router = page_router()
 
@@ -22,29 +21,24 @@ PAGE_CHARS = 60_000
 Offset = Annotated[int, Query(ge=0, lt=2**31)]
 
 
-@dataclass(frozen=True)
-class Excerpt:
-    passage: str
-    before: str = ""
-    after: str = ""
-    earlier: bool = False
-    """Whether the page has more before `before`."""
-    later: bool = False
-    fetched_at: datetime | None = None
-
-
-def _in_page(tx: Tx, cited: Citation) -> Excerpt:
-    first = max(0, cited.start - BESIDE_CHARS)
-    part = overview.page_part(tx, cited.page_id, first, cited.end + BESIDE_CHARS)
-    if not part:
-        return Excerpt(cited.quote)
-    text, start, end = part["text"], cited.start - first, cited.end - first
-    before, after = text[:start], text[end:]
-    earlier, later = first > 0, len(after) == BESIDE_CHARS
-    # No half words at the cuts.
-    before = re.sub(r"\A\S{0,30}\s+", "", before) if earlier else before
-    after = re.sub(r"\s+\S{0,30}\Z", "", after) if later else after.rstrip()
-    return Excerpt(text[start:end], before, after, earlier, later, part["fetched_at"])
+def _excerpts(tx: Tx | None, citations: list[Citation]) -> Iterator[tuple[Citation, Excerpt]]:
+    """Passages near each other share an excerpt, which comes with the first of them."""
+    groups: list[list[Citation]] = []
+    for cited in sorted(citations, key=lambda cited: (cited.page_id, cited.start)):
+        before = groups[-1][-1] if groups else None
+        if before and before.page_id == cited.page_id and cited.start - before.end < 2 * BESIDE_CHARS:
+            groups[-1].append(cited)
+        else:
+            groups.append([cited])
+    for group in groups:
+        first = max(0, group[0].start - BESIDE_CHARS)
+        last = max(cited.end for cited in group) + BESIDE_CHARS
+        if part := tx and overview.page_part(tx, group[0].page_id, first, last):
+            marks = [(cited.start - first, cited.end - first) for cited in group]
+            later = len(part["text"]) == last - first
+            yield group[0], Excerpt(part["text"], marks, first > 0, later, part["fetched_at"]).tidied()
+        else:
+            yield from ((cited, Excerpt(cited.quote, [(0, len(cited.quote))])) for cited in group)
 
 
 def claim_values(report: Report, position: int, tx: Tx | None = None) -> dict[str, Any]:
@@ -54,7 +48,7 @@ def claim_values(report: Report, position: int, tx: Tx | None = None) -> dict[st
         raise NotFound("There is no such claim.")
     claim = report.claims[position]
     evidence = [
-        (source, [(cited, _in_page(tx, cited) if tx else Excerpt(cited.quote)) for cited in citations])
+        (source, list(_excerpts(tx, citations)))
         for source in report.sources
         if (citations := [cited for cited in claim.citations if cited.source == source.n])
     ]
@@ -85,7 +79,6 @@ async def stored_page(
     end = min(max(start, end), start + PAGE_CHARS)
     first = start - start % PAGE_CHARS
     last = max(end, first + PAGE_CHARS)
-    text = page.text
-    excerpt = Excerpt(text[start:end], text[first:start], text[end:last], first > 0, last < len(text))
+    excerpt = Excerpt(page.text[first:last], [(start - first, end - first)], first > 0, last < len(page.text))
     steps = {"earlier": first - PAGE_CHARS, "later": first + PAGE_CHARS}
     return show(request, "stored_page.html", url=f"/jobs/{job_id}", page=page, excerpt=excerpt, **steps)

@@ -17,7 +17,7 @@ from pydantic_core import to_jsonable_python
 from citewell.errors import CitewellError, Unauthorized
 from citewell.render import is_link, spans
 from citewell_api import problems
-from citewell_api.dashboard import assets, words
+from citewell_api.dashboard import assets, sessions, words
 from citewell_api.exports.layout import sentence_gap, table_rows
 
 HEADERS = {
@@ -39,7 +39,9 @@ templates = Environment(
     auto_reload=False,
 )
 templates.tests["link"] = is_link
-templates.globals.update(spans=spans, sentence_gap=sentence_gap, table_rows=table_rows)
+templates.globals.update(
+    own_url=sessions.own_url, spans=spans, sentence_gap=sentence_gap, table_rows=table_rows
+)
 templates.filters.update(
     number=words.number,
     dollars=words.dollars,

@@ -22,8 +22,8 @@ router = page_router()
 templates.globals["describe"] = describe
 
 ROWS = 200
-# These belong to the first run alone.
-NOT_REPEATED = ("confirm", "webhook_url", "fresh")
+# A rewrite inherits its files, which may have been deleted since. The rest belong to the first run alone.
+NOT_REPEATED = ("documents", "collections", "confirm", "webhook_url", "fresh")
 
 
 def _frame(tx: Tx, owner: str, job_id: str) -> dict[str, Any]:

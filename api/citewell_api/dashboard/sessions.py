@@ -7,16 +7,19 @@ from starlette.requests import HTTPConnection
 
 from citewell.errors import Forbidden
 from citewell.store import sessions
-from citewell.store.sessions import sign_in_link
 from citewell_api.context import Context, context_of
-
-__all__ = ["caller_of", "check_origin", "end", "sign_in_link", "start"]
 
 COOKIE = "citewell_session"
 
 
 def _admin_key(context: Context) -> str:
     return context.settings.api_key.get_secret_value() if context.settings.api_key else ""
+
+
+def own_url(request: Request) -> str:
+    """The start page's address as the browser knows it, also behind a proxy that adds TLS."""
+    secure = request.headers.get("x-forwarded-proto") == "https"
+    return str(request.base_url.replace(scheme="https") if secure else request.base_url)
 
 
 async def check_origin(connection: HTTPConnection) -> None:
@@ -54,7 +57,7 @@ async def start(context: Context, request: Request, response: Response, owner: s
         max_age=int(sessions.SESSION_LIFE.total_seconds()),
         httponly=True,
         samesite="lax",
-        secure="https" in (request.url.scheme, request.headers.get("x-forwarded-proto")),
+        secure=own_url(request).startswith("https:"),
     )
 
 

@@ -7,6 +7,7 @@ from citewell.store import shares
 from citewell_api.context import Caller, Ctx
 from citewell_api.dashboard.evidence import claim_values
 from citewell_api.dashboard.frame import page_router, show
+from citewell_api.dashboard.sessions import own_url
 
 api = APIRouter(prefix="/v1", tags=["jobs"])
 router = page_router()
@@ -19,7 +20,7 @@ class Share(Schema):
 @api.post("/jobs/{job_id}/share")
 async def share_report(ctx: Ctx, caller: Caller, request: Request, job_id: str) -> Share:
     """A link that shows anyone the report and its quoted passages. Asking again gives the same link."""
-    return Share(url=f"{request.base_url}share/{await ctx.store.run(shares.create, caller.owner, job_id)}")
+    return Share(url=f"{own_url(request)}share/{await ctx.store.run(shares.create, caller.owner, job_id)}")
 
 
 @api.delete("/jobs/{job_id}/share", status_code=204)

@@ -21,7 +21,7 @@ def _go(path: str) -> Response:
 @router.get("/sign-in")
 async def sign_in_page(ctx: Ctx, request: Request, token: str = "", next: str = "/") -> Response:
     response = _go(next)
-    if token and await ctx.store.run(use_link, token):
+    if await ctx.store.run(use_link, token):
         await sessions.start(ctx, request, response, keys.ADMIN)
     elif not await sessions.caller_of(request):
         return show(request, "sign_in.html", next=next, failure=token and "link")

@@ -24,6 +24,7 @@ async function act(element, work) {
   if (problem) problem.hidden = true;
   try {
     const answer = await work();
+    // It stays busy while the next page loads, so that a second click starts no second job.
     if (then && answer) return location.assign(then.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(answer[name])));
     await refresh();
     if (done) toast(done);
@@ -32,14 +33,14 @@ async function act(element, work) {
       (dialog?.querySelector("button") ?? document.querySelector("main")).focus({ preventScroll: true });
     }
   } catch (error) {
-    if (!problem) return toast(error.message);
-    problem.textContent = error.message;
-    problem.hidden = false;
-    problem.scrollIntoView({ block: "nearest" });
-  } finally {
-    element.ariaBusy = null;
+    if (problem) Object.assign(problem, { textContent: error.message, hidden: false }).scrollIntoView({ block: "nearest" });
+    else toast(error.message);
   }
+  element.ariaBusy = null;
 }
+
+// A page that the Back button restores would be stale, and perhaps still busy.
+addEventListener("pageshow", (event) => event.persisted && location.reload());
 
 function remember(name, value) {
   document.cookie = `citewell_${name}=${value}; path=/; max-age=31536000; samesite=lax`;

@@ -3,6 +3,8 @@
 import { send, values } from "./requests.js";
 
 const SHOWN = 50;
+let edits = 0;
+
 const find = (id) => document.getElementById(id);
 const fill = (text, n, reason) => text.replace("{n}", n.toLocaleString()).replace("{reason}", () => reason);
 const items = (texts) => texts.map((text) => Object.assign(document.createElement("li"), { textContent: text }));
@@ -44,16 +46,19 @@ export async function batch(form, button) {
       ? send("POST /v1/batches/upload", multipart({ file, sheet, dry_run, options: JSON.stringify(options) }))
       : send("POST /v1/batches", { ...options, text: text ?? "", dry_run });
   if (button?.id === "start") return submit(false);
+  const editsThen = edits;
   // What is wrong with the file is said by the preview.
   const table = await send("POST /v1/batches/columns", multipart(file ? { file, sheet } : { text })).catch(() => null);
   offer(form.elements.column, table?.columns ?? []);
   offer(form.elements.sheet, table?.sheets ?? []);
-  show(await submit(true));
+  const preview = await submit(true);
+  if (edits === editsThen) show(preview);
 }
 
 document.addEventListener("input", ({ target }) => {
   const { form } = target;
   if (form?.id !== "batch") return;
+  edits += 1;
   find("preview").hidden = true;
   if (target.matches("[data-topics], [name=sheet]")) offer(form.elements.column, []);
   if (!target.matches("[data-topics]")) return;

@@ -22,7 +22,7 @@ async function open(link) {
   panel.scrollTop = 0;
   ((step && panel.querySelector(`[rel=${step}]`)) || panel).focus({ preventScroll: true });
   const source = panel.querySelector(link.hash || "article");
-  source?.querySelector("mark").scrollIntoView({ block: "nearest" });
+  source?.querySelector("mark")?.scrollIntoView({ block: "nearest" });
   claim?.scrollIntoView({ block: "nearest" });
 }
 
