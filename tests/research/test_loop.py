@@ -44,17 +44,25 @@ def test_a_list_of_everything_keeps_whole_tables(jobs):
 @pytest.mark.parametrize(
     ("topic", "language", "answer", "heading"),
     [
-        ("青岚大桥全长多少米？", "zh-Hans", "4860米", "## 来源"),
-        ("青嵐大橋全長多少公尺？", "zh-Hant", "大橋", "## 來源"),
+        ("青岚大桥全长多少米？", "zh-Hans", "青岚大桥全长4860米", "## 来源"),
+        ("青嵐大橋全長多少公尺？", "zh-Hant", "青嵐大橋全長4860米", "## 來源"),
     ],
 )
 def test_the_report_keeps_the_questions_script(jobs, world, topic, language, answer, heading):
-    with answering(world, plan=plan(("長度", "青岚大桥 全长"))):
+    def write(request):
+        return f"青嵐大桥全长4860米。[{number_of(request, '4860米')}]"
+
+    with answering(
+        world,
+        plan=plan(("長度", "青岚大桥 全长")),
+        answer=write,
+        verify={"contradicted": [], "not_stated": []},
+    ):
         report = jobs.report(jobs.run(topic))
     assert report["language"] == language
     assert answer in report["markdown"] and heading in report["markdown"]
     assert any(
-        "青岚大桥" in citation["quote"] for claim in report["claims"] for citation in claim["citations"]
+        "全长4860米" in citation["quote"] for claim in report["claims"] for citation in claim["citations"]
     )
 
 

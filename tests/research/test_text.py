@@ -68,8 +68,10 @@ def test_prose_becomes_claims(text, expected):
 
 
 def test_an_inference_mark_stays_with_its_sentence():
-    drafts = prose.read("A is cheaper. [1][2] [inference] B is red [3].", NUMBERED).drafts
-    assert [draft.inference for draft in drafts] == [True, False]
+    drafts = prose.read(
+        "A is cheaper. [1] [2] [inference] B is red [3]. C wins. [4] [inference]", NUMBERED
+    ).drafts
+    assert [(draft.inference, len(draft.cites)) for draft in drafts] == [(True, 2), (False, 1), (True, 1)]
 
 
 @seeded

@@ -49,7 +49,8 @@ def test_false_claims_are_removed_though_the_judge_approves_everything(written):
 
 
 def test_wrong_and_missing_citations_are_mended_by_code(written, world):
-    text = "The mill ground 630 tonnes of rye in 1901 {a}. Tamsin Rook built Orlen Mill in 1874 [77]. A flood closed the mill in March 1912."
+    text = "The mill ground 630 tonnes of rye in 1901 {a}. Tamsin Rook built Orlen Mill in 1874 [77]. "
+    text += "A flood closed the mill in March 1912."
     report = written(text, verify=APPROVES_ALL)
     quotes = [[citation["quote"] for citation in claim["citations"]] for claim in report["claims"]]
     assert [len(cited) for cited in quotes] == [1, 1, 1]
@@ -128,7 +129,7 @@ def test_the_closing_and_the_edit_work_from_verified_claims(jobs, world):
         world,
         plan=plan(("Origins", "Orlen Mill built"), ("End", "Orlen Mill flood"), closing="Verdict"),
         section=section,
-        closing=lambda request: f"{verdict} [1][3][inference]",
+        closing=lambda request: f"{verdict} [1][2][3][inference]",
         answer=f"{built} [1]",
         edit=edit,
         repair={"claims": []},
@@ -136,6 +137,7 @@ def test_the_closing_and_the_edit_work_from_verified_claims(jobs, world):
     ):
         job = jobs.run("Orlen Mill", urls=[world.add_page("/mill", PAGE)], web=False, depth="standard")
     report = jobs.report(job)
+    assert texts(report, "removed") == ["It cost 9,000 crowns."], report["removed"]
     assert [(claim["section"], claim["text"]) for claim in report["claims"][1:]] == [
         ("Origins", built),
         ("End", mended),

@@ -4,7 +4,7 @@ import json
 import re
 
 from tests.world import chat_model
-from tests.world.words import count_tokens, is_chinese, overlap, reword, sentences, terms
+from tests.world.words import SYNONYMS, count_tokens, is_chinese, overlap, reword, sentences, terms
 
 ASPECTS = ["background", "evidence", "figures", "causes", "effects", "history", "debate", "outlook"]
 CHINESE_ASPECTS = ["背景", "依据", "数据", "原因", "影响", "历史", "争议", "展望"]
@@ -18,7 +18,11 @@ def reply(messages, schema_name):
     for opening, answer in ANSWERS.items():
         if system.startswith(opening):
             result = answer(system, user)
-            return result if isinstance(result, str) else json.dumps(result, ensure_ascii=False)
+            return (
+                result
+                if isinstance(result, str)
+                else json.dumps(result, ensure_ascii=False, separators=(",", ":"))
+            )
     return chat_model.reply(messages, schema_name)
 
 
@@ -59,7 +63,7 @@ def plan(system, user):
     subject = " ".join(
         [*re.findall(r"^(?:Earlier question|User said): (.*)$", user, re.MULTILINE)[-1:], topic]
     )
-    count, most_questions, most_queries = (int(number) for number in re.findall(r"up to (\d+)", system)[:3])
+    count, most_queries, *asks_questions = (int(number) for number in re.findall(r"up to (\d+)", system))
     chinese = is_chinese(topic)
     aspects = CHINESE_ASPECTS if chinese else ASPECTS
     keywords = (
@@ -73,7 +77,7 @@ def plan(system, user):
     sections = [
         {
             "title": title,
-            "questions": [f"{keywords} {title.lower()}?"][:most_questions],
+            **({"questions": [f"{keywords} {title.lower()}?"]} if asks_questions else {}),
             "queries": [f"{keywords} {title.lower()}", f"{title.lower()} {keywords[: len(keywords) // 2]}"][
                 :most_queries
             ],
@@ -82,7 +86,8 @@ def plan(system, user):
     ]
     complete = re.search(r"\b(every|all)\b|所有", topic, re.IGNORECASE)
     scope = "complete" if complete else "normal"
-    return {"rules": [], "scope": scope, "title": keywords[:60], "sections": sections, "closing": ""}
+    closing = {"closing": ""} if asks_questions else {}
+    return {"rules": [], "scope": scope, "title": keywords[:60], "sections": sections, **closing}
 
 
 def pick(system, user):
@@ -102,7 +107,7 @@ def evaluate(system, user):
     best = [passages[number][1] for number in by_overlap(asked, passages)[:2]]
     missing, queries = [], []
     if not best or overlap(asked, best[0]) < 0.7:
-        names = [name for name in NAME.findall(" ".join(best)) if name not in asked + used]
+        names = [name for name in NAME.findall(" ".join(best)) if not overlap(name, asked + " " + used)]
         if names and len(used.split("; ")) <= 4:
             missing, queries = [f"{names[0]}: {asked}"], [names[0]]
     if "counter-evidence" in system:
@@ -126,7 +131,7 @@ def write(system, user):
     length = re.search(r"Length: about (\d+) (words|characters)", user)
     found, rows = [], {}
     for number, (_, text) in passages.items():
-        lines = re.sub(r"^\([^\n]*?\) ", "", text).split("\n")
+        lines = re.sub(r"^\((?:[^()\n]|\([^()\n]*\))*\) ", "", text).split("\n")
         table = [line for line in lines if line.startswith("|") and set(line) - set("|-: ")]
         for row in table[1:]:
             rows.setdefault(table[0], []).append(f"{row.rstrip('| ')} [{number}] |")
@@ -134,7 +139,7 @@ def write(system, user):
         found += [
             (overlap(asked, line), number, line.lstrip("-* "))
             for line in sentences(prose)
-            if 20 <= len(line) <= 600 or is_chinese(line)
+            if 10 <= count_tokens(line) * 2 <= 300 and line[-1] in ".!?。！？"
         ]
     if not any(score for score, _, _ in found) and not rows:
         return f"GAP: Nothing was found on: {field('Topic', user)}"
@@ -148,7 +153,7 @@ def write(system, user):
         if left <= 0:
             break
         left -= count_tokens(line) if is_chinese(line) else len(line.split())
-        claims.append(f"{reword(line)} [{number}]")
+        claims.append(f"{reword(line.removeprefix('Reportedly, ').removeprefix('据悉，'))} [{number}]")
     tables = [
         "\n".join([header, "|" + " --- |" * (header.count("|") - 1), *body])
         for header, body in rows.items()
@@ -160,7 +165,7 @@ def write(system, user):
 
 
 def verify(system, user):
-    """Passes a claim whose words, figures and negation are those of one sentence or row that it cites."""
+    """Passes a claim that, but for the rewording, stands in what it cites."""
     passages, failed = numbered("passages", user), []
     for number, text, cites in re.findall(
         r"^Claim (\d+): (.*?) ((?:\[\d+\])+)(?: \(.*\))?$", user, re.MULTILINE
@@ -171,18 +176,18 @@ def verify(system, user):
     return {"contradicted": [], "not_stated": failed}
 
 
+def plain(text):
+    """Without the differences that rewording makes."""
+    for word, synonym in SYNONYMS.items():
+        text = text.replace(word, synonym)
+    return re.sub(r"reportedly|据悉|[\W_]+", "", text.lower())
+
+
 def supports(cited, claim):
-    squeezed = "".join(claim.split())
-    parts = [
-        part.lstrip("-* ") for part in sentences(re.sub(r"^\([^\n]*?\) ", "", cited, flags=re.MULTILINE))
-    ]
-    if any(squeezed in "".join(form.split()) for part in parts for form in (part, reword(part))):
-        return True
     cells = [cell.partition(": ")[2] for cell in claim.split("; ")]
-    if len(cells) > 1 and all(cells):
-        return any(all(cell in row for cell in cells) for row in cited.split("\n"))
-    # A claim made from a claim has been reworded twice.
-    return any(squeezed in "".join(reword(reword(part)).split()) for part in parts)
+    is_row = len(cells) > 1 and all(cells)
+    rows = cited.split("\n") if is_row else []
+    return plain(claim) in plain(cited) or any(all(cell in row for cell in cells) for row in rows)
 
 
 def repair(system, user):

@@ -6,7 +6,7 @@ from citewell.store.db import as_json
 from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import asking, flow
 from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
-from citewell_worker.research.library import Item, Library, in_reading_order, in_turn, rank
+from citewell_worker.research.library import Item, Library, Ranker, in_reading_order, in_turn
 from citewell_worker.research.run import Run, Snapshot
 from citewell_worker.research.state import OPENING, Section, State
 
@@ -17,6 +17,8 @@ _FLOOR = 0.2
 _SURE = 2
 """BM25's best for each question stay whatever the model picks, so that a weak one cannot lose them."""
 _FEW_DOCUMENTS = 12
+_CONTESTED = 100
+_BEFORE_COMPRESS = ("new", "search", "pick", "read", "compress")
 _ABOUT_THE_DOCUMENTS = re.compile(
     r"summar|compar|synthes|overview|these|th(is|e) (doc|file|note)|总结|總結|概括|比较|比較|这|這"
 )
@@ -26,10 +28,8 @@ async def compress(attempt: Attempt) -> Outcome:
     job = await asking.load(attempt)
     state, section = job.state, job.state.section(attempt.step.input["section"])
     library = await Library.open(attempt, state)
-    judged = {*section.judged, *((span.page_id, span.start) for span in section.findings)}
-    unjudged = [item for item in library.items if item.span[:2] not in judged]
     queries = queries_of(state, section)
-    ranked = rank(unjudged, queries, floor=_FLOOR)
+    ranked = _own_share(state, section, library)
     asker = await Asker.of(attempt, job, "compress")
     uses_model = state.options.depth != "quick" and section.id != OPENING and state.hurry == "no"
     shown: list[Item] = []
@@ -64,12 +64,43 @@ async def compress(attempt: Attempt) -> Outcome:
 def queries_of(state: State, section: Section) -> list[str]:
     """One for each open question. The search queries add its words in the pages' own languages."""
     if section.id == OPENING:
-        # The topic alone finds nothing in pages of another language, so the sections' queries follow it.
-        others = " ".join(query for other in state.body for query in other.queries[:2])
-        is_foreign = state.language != "en" or state.earlier or state.options.history
-        return [state.topic, f"{state.topic} {others}"] if is_foreign and others else [state.topic]
+        return [state.topic]
     recent = " ".join(section.queries[-3:])
     return [f"{question} {recent}" for question in section.open_questions or section.questions]
+
+
+def _own_share(state: State, section: Section, library: Library) -> list[Item]:
+    """The passages that the section has yet to see, best first, less those that suit another better.
+
+    Sections that are shown the same passages pay for them twice, and then write the same sentences.
+    """
+    ranker = Ranker(library.items)
+    seen = _seen(section)
+    mine = [item for item in ranker.rank(queries_of(state, section), _FLOOR) if item.span[:2] not in seen]
+    if section.id == OPENING:
+        # The topic's own words miss pages in another language, and the details that the answer rests on.
+        details = ranker.rank([query for other in state.body for query in queries_of(state, other)], _FLOOR)
+        return in_turn([mine, [item for item in details[: 2 * len(state.body)] if item.span[:2] not in seen]])
+    if state.scope == "complete":
+        return mine
+    places = {item: place for place, item in enumerate(mine[:_CONTESTED])}
+    sections, theirs = state.body, set()
+    for turn, other in enumerate(sections):
+        if other is section:
+            continue
+        shown, will_look = _seen(other), other.round <= 1 and other.stage in _BEFORE_COMPRESS
+        for place, item in enumerate(ranker.rank(queries_of(state, other), _FLOOR)[:_CONTESTED]):
+            if item in places and (will_look or item.span[:2] in shown):
+                # Ties go round, so that sections with the same ranking split it evenly.
+                wins_tie = (turn - place) % len(sections) < (sections.index(section) - place) % len(sections)
+                if place < places[item] or (place == places[item] and wins_tie) or section.round > 1:
+                    theirs.add(item)
+    sure = _SURE * len(section.open_questions)
+    return [item for place, item in enumerate(mine) if place < sure or item not in theirs]
+
+
+def _seen(section: Section) -> set[tuple[str, int]]:
+    return {*section.judged, *(span[:2] for span in section.findings)}
 
 
 def _budget(job: Snapshot, section: Section) -> int:
@@ -144,7 +175,7 @@ def _keep(run: Run, section: Section, library: Library, items: list[Item]) -> No
             (run.job_id, section.id, section.round, as_json([list(span) for span in spans])),
         )
     samples = [
-        {"title": source.title, "url": source.url, "text": item.text[:240]}
+        {"title": source.title, "url": source.url, "text": clip(item.text, 60)}
         for item in items[:3]
         for source in [library.sources[item.span.page_id]]
     ]

@@ -2,7 +2,6 @@
 
 from citewell.schemas.common import Problem
 from citewell.schemas.jobs import Plan
-from citewell.store.db import Tx
 from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import flow, outline, sources, start
 from citewell_worker.research.run import Run, snapshot
@@ -57,14 +56,15 @@ async def retry(attempt: Attempt) -> Outcome:
 
     def change(run: Run) -> None:
         run.state.chains, run.state.has_model = chains, attempt.settings.role("write") is not None
+        run.tx.execute("DELETE FROM reports WHERE job_id = %s", (run.job_id,))
+        stored = run.tx.value(
+            "UPDATE jobs SET status = 'running' WHERE id = %s RETURNING options", (run.job_id,)
+        )
+        # A batch gives a job a new share of its budget for each try.
+        run.set_options(max_tokens=stored.get("max_tokens"), max_cost=stored.get("max_cost"))
         _resume(run)
 
-    def resume(tx: Tx) -> None:
-        tx.execute("UPDATE jobs SET status = 'running' WHERE id = %s", (attempt.step.job_id,))
-        tx.execute("DELETE FROM reports WHERE job_id = %s", (attempt.step.job_id,))
-        flow.apply(tx, attempt.step, change)
-
-    return resume
+    return flow.outcome(attempt.step, change)
 
 
 def _resume(run: Run) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import asking, flow, shapes, verify
 from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
-from citewell_worker.research.examine import Examiner
+from citewell_worker.research.examine import Examiner, failed
 from citewell_worker.research.grounding.check import check
 from citewell_worker.research.library import Item, Library, in_reading_order, in_turn, rank
 from citewell_worker.research.prose import plain_line
@@ -86,6 +86,4 @@ def _examine(draft: Draft, is_choice: bool, examiner: Examiner, cited: list[Item
         problem = "No passage supports it."
     draft.cites = [examiner.narrow(draft.text, item) for item in cited]
     draft.strict = not is_choice and (is_stated or not isinstance(value, str))
-    if problem:
-        draft.verdict, draft.reason = "failed", problem
-    return draft
+    return failed(draft, problem) if problem else draft

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from citewell_worker.research.grounding.check import Check, adds_fact, best_support, check, tighten
+from citewell_worker.research.grounding.check import Check, best_support, check, tighten
 from citewell_worker.research.library import Item, Library
 from citewell_worker.research.state import Draft, Span, State
 from citewell_worker.text.terms import to_script
@@ -28,12 +28,10 @@ class Examiner:
         if not result or result.problem or (result.strict is False and not draft.inference):
             cited, result = self._recite(draft, cited, result)
         if not result:
-            return _failed(draft, "No passage supports it.")
+            return failed(draft, "No passage supports it.")
         if result.problem:
-            return _failed(draft, result.problem)
+            return failed(draft, result.problem)
         draft.inference &= not result.verbatim
-        # Reasoning that brings in a new fact is judged as the fact that it states.
-        draft.inference = draft.inference and not adds_fact(draft.text, self._evidence(cited), self.context)
         draft.cites = [self.narrow(draft.text, item) for item in cited]
         draft.verbatim, draft.strict, draft.doubts = (
             result.verbatim,
@@ -88,9 +86,9 @@ class Examiner:
             if found := pattern.search(self.library.books[page_id].page.text):
                 draft.cites, draft.verbatim, draft.verdict = [Span(page_id, *found.span())], True, "kept"
                 return draft
-        return _failed(draft, "The code is not in the sources as written.")
+        return failed(draft, "The code is not in the sources as written.")
 
 
-def _failed(draft: Draft, reason: str) -> Draft:
-    draft.verdict, draft.reason = "failed", reason
+def failed(draft: Draft, reason: str) -> Draft:
+    draft.verdict, draft.reason = "failed", f"{reason[0].upper()}{reason[1:].rstrip('.')}."
     return draft

@@ -169,18 +169,25 @@ class Library:
         return [other for other in self.books[item.span.page_id].items if other.block == item.block]
 
 
-def rank(items: Sequence[Item], queries: Sequence[str], *, floor: float = 0) -> list[Item]:
-    """Those that match, each query taking its turn. `floor` is a share of that query's best score."""
-    index = Index([item.terms for item in items])
-    rankings = []
-    for query in queries:
-        scores = index.scores(terms(query))
-        least = floor * max(scores, default=0)
-        order = sorted(
-            (place for place, score in enumerate(scores) if score > least), key=lambda p: -scores[p]
-        )
-        rankings.append([items[place] for place in order])
-    return in_turn(rankings)
+class Ranker:
+    def __init__(self, items: Sequence[Item]) -> None:
+        self._items, self._index = items, Index([item.terms for item in items])
+
+    def rank(self, queries: Sequence[str], floor: float = 0) -> list[Item]:
+        """Those that match, each query taking its turn. `floor` is a share of that query's best score."""
+        rankings = []
+        for query in queries:
+            scores = self._index.scores(terms(query))
+            least = floor * max(scores, default=0)
+            places = [place for place, score in enumerate(scores) if score > least]
+            rankings.append(
+                [self._items[place] for place in sorted(places, key=lambda place: -scores[place])]
+            )
+        return in_turn(rankings)
+
+
+def rank(items: Sequence[Item], queries: Sequence[str], floor: float = 0) -> list[Item]:
+    return Ranker(items).rank(queries, floor)
 
 
 def in_turn(lists: Iterable[Sequence[Item]]) -> list[Item]:

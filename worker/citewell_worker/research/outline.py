@@ -59,9 +59,9 @@ def adopt(run: Run, plan: Plan, *, required: bool = False) -> None:
 
 
 def add(state: State, planned: PlannedSection, *, closing: bool = False) -> Section:
-    about = _line(f"{planned.title} {state.topic}")
+    about = _line(f"{planned.title}: {state.topic}")
     # A follow-up's planner leaves out the queries where the evidence is already in hand.
-    queries = planned.queries or ([] if state.earlier and planned.questions else [about])
+    queries = planned.queries or ([] if state.earlier else [about])
     section = Section(
         id=max(section.id for section in state.sections) + 1,
         title=planned.title,

@@ -16,16 +16,7 @@ from citewell_worker.research.state import OPENING, State
 from citewell_worker.text.terms import fold, terms, to_script
 
 _TEXT = {"type": "string"}
-_SCHEMA = shape(
-    rules={
-        "type": "array",
-        "items": shape(words=_TEXT, name={"type": "string", "enum": steering.RULES}, value=_TEXT),
-    },
-    scope={"type": "string", "enum": ["normal", "narrow", "complete"]},
-    title=_TEXT,
-    sections={"type": "array", "items": shape(title=_TEXT, questions=TEXTS, queries=TEXTS)},
-    closing=_TEXT,
-)
+_RULE = shape(words=_TEXT, name={"type": "string", "enum": steering.RULES}, value=_TEXT)
 _MOST_SECTIONS = 12
 _MOST_DOCUMENTS = 60
 
@@ -40,7 +31,7 @@ async def plan(attempt: Attempt) -> Outcome:
         values = _values(state, limits, asker.room // 6)
         space = asker.space("plan", reply_tokens, **values, background="")
         background = clip(await _background(attempt, state), min(space, 3000))
-        reply = (await asker.ask("plan", reply_tokens, _SCHEMA, **values, background=background)).data
+        reply = (await asker.ask("plan", reply_tokens, _schema(limits), **values, background=background)).data
         assert reply
         steered = steering.read(reply["rules"], _users_words(state), state.options)
         known = set(terms(f"{_users_words(state)} {background} {values['fields']}"))
@@ -57,6 +48,17 @@ async def plan(attempt: Attempt) -> Outcome:
     return flow.outcome(attempt.step, change)
 
 
+def _schema(limits: Limits) -> dict[str, Any]:
+    questions = {"questions": TEXTS} if limits.questions_per_section else {}
+    return shape(
+        rules={"type": "array", "items": _RULE},
+        scope={"type": "string", "enum": ["normal", "narrow", "complete"]},
+        title=_TEXT,
+        sections={"type": "array", "items": shape(title=_TEXT, **questions, queries=TEXTS)},
+        **({"closing": _TEXT} if questions else {}),
+    )
+
+
 def _users_words(state: State) -> str:
     turns = [turn.content for turn in state.options.history if turn.role == "user"]
     return "\n".join([*state.earlier, *turns, state.topic, state.options.instructions or ""]).strip()
@@ -70,7 +72,9 @@ def _values(state: State, limits: Limits, topic_tokens: int) -> dict[str, object
         "instructions": clip(options.instructions or "", topic_tokens // 2),
         "language": asking.language_name(state.language),
         "sections": limits.max_sections,
-        "questions": limits.questions_per_section,
+        "questions": asking.fill("plan_questions", most=most)[0]
+        if (most := limits.questions_per_section)
+        else "",
         "queries": limits.queries_per_section,
         "required": "; ".join(options.sections),
         "search_languages": ", ".join(options.search_languages),
@@ -132,7 +136,7 @@ def _checked(reply: dict[str, Any], state: State, steered: steering.Steering, kn
     sections: dict[str, PlannedSection] = {}
     for written in reply["sections"]:
         questions, queries = (
-            lines(written["questions"], 4),
+            lines(written.get("questions", []), 4),
             lines(written["queries"], most_queries, query=True),
         )
         for title in lines([written["title"]], 1):
@@ -143,9 +147,10 @@ def _checked(reply: dict[str, Any], state: State, steered: steering.Steering, kn
     if not sections:
         return None
     closing = {
-        fold(title): PlannedSection(title=title, closing=True) for title in lines([reply["closing"]], 1)
+        fold(title): PlannedSection(title=title, closing=True)
+        for title in lines([reply.get("closing", "")], 1)
     }
-    every = sections | ({} if len(sections) == 1 or options.depth == "quick" else closing)
+    every = sections | ({} if len(sections) == 1 else closing)
     required = [
         every.pop(fold(title), PlannedSection(title=title)).model_copy(update={"title": title})
         for title in options.sections

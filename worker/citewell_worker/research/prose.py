@@ -24,11 +24,14 @@ _LOOSE_CITATION = re.compile(
     re.IGNORECASE,
 )
 _CITATION = re.compile(r"\s?\[(\d{1,9})\]")
+# Closing these up keeps a citation with the sentence before it.
+_SPACE_BEFORE_MARK = re.compile(r"(?:(?<=\d\])[ ,]+|(?<=[.!?。！？\"”)*]) +)(?=\[\d+\])")
 _CODE = re.compile(r"(`[^`\n]+`)")
 _HTML = re.compile(
     r"<(script|style)\b.*?(?:</\1\s*>|$)|</?[a-z][a-z0-9]*(?:\s[^<>]*)?/?>|<!--.*?-->", re.DOTALL
 )
 _ADDRESS = re.compile(r"\s?[(（<]?(?:[a-z]{2,12}://|www\.)[!-Z\\^-~]*[\w/][)）>]?", re.I | re.ASCII)
+_LOOSE_STOP = re.compile(r"\s+(?=[.,。，](?:\s|$))")
 _GAP = re.compile(r"^[ \t>*-]*\**GAP\**\s*[:：]\**(.*)$", re.MULTILINE)
 _HIDDEN = re.compile(r"\ue000(\d+)\ue001")
 
@@ -79,6 +82,7 @@ def _with_plain_citations(text: str) -> str:
     parts[::2] = [
         _LOOSE_CITATION.sub(spell_out, _INFERENCE_MARK.sub(f"[{_INFERENCE}]", part)) for part in parts[::2]
     ]
+    parts[::2] = [_SPACE_BEFORE_MARK.sub("", part) for part in parts[::2]]
     return "".join(parts)
 
 
@@ -138,7 +142,9 @@ def _sentences(text: str) -> list[str]:
 def _cited(text: str, numbered: Sequence[Sequence[Span]], kind: BlockKind) -> Draft:
     parts = _CODE.split(text)
     numbers = [int(number) for part in parts[::2] for number in _CITATION.findall(part)]
-    parts[::2] = [_ADDRESS.sub("", _CITATION.sub("", _HTML.sub("", part))) for part in parts[::2]]
+    parts[::2] = [
+        _LOOSE_STOP.sub("", _ADDRESS.sub("", _CITATION.sub("", _HTML.sub("", part)))) for part in parts[::2]
+    ]
     cites = [span for number in numbers if 1 <= number <= len(numbered) for span in numbered[number - 1]]
     return Draft(
         text=" ".join("".join(parts).split()),

@@ -1,6 +1,5 @@
 """The report: verified claims, numbered sources and named gaps, put together by code."""
 
-import re
 from itertools import groupby
 
 from citewell import render
@@ -29,8 +28,6 @@ from citewell_worker.search import urls
 from citewell_worker.text.document import page_number
 from citewell_worker.text.ranking import similarity
 from citewell_worker.text.terms import terms
-
-_REPEAT = 0.75
 
 
 async def report(attempt: Attempt) -> Outcome:
@@ -96,21 +93,18 @@ class _Assembly:
         self.gaps: list[str] = []
         self.has_written = False
         self._quoted: set[Span] = set()
-        self._said: dict[Span, list[Draft]] = {}
 
     def add(self, section: Section) -> None:
         state, title = self.state, section.title or self.state.title
         self._note_removed(section, title)
         drafts = [draft for draft in edit.edited(state, section.id) if self._is_cited(draft)]
         self.has_written |= bool(drafts)
-        found = bool(drafts or section.passages)
+        found = bool(drafts or section.passages or section.repeated)
         if not drafts:
             drafts = digest.drafts(
                 self.library, [span for span in section.passages if span not in self._quoted]
             )
             self._quoted.update(section.passages)
-        elif section.id != OPENING:
-            drafts = [draft for draft in drafts if self._is_new(draft)]
         blocks = []
         for (_, kind), run in groupby(drafts, key=lambda draft: (draft.block, draft.kind)):
             members = list(run)
@@ -155,17 +149,6 @@ class _Assembly:
     def _is_cited(self, draft: Draft) -> bool:
         """A page may have been withdrawn since the claim was checked."""
         return bool(draft.cites) and all(span.page_id in self.library.books for span in draft.cites)
-
-    def _is_new(self, draft: Draft) -> bool:
-        """Sections written side by side may say the same thing from the same sentence."""
-        earlier = [other for span in draft.cites for other in self._said.get(span, [])]
-        for span in draft.cites:
-            self._said.setdefault(span, []).append(draft)
-        return draft.kind == "table" or not any(
-            similarity(terms(draft.text), terms(other.text)) > _REPEAT
-            and set(re.findall(r"\d+", draft.text)) <= set(re.findall(r"\d+", other.text))
-            for other in earlier
-        )
 
     def _claim(self, title: str, draft: Draft) -> Claim:
         return Claim(

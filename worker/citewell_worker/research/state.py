@@ -112,6 +112,8 @@ class Section(BaseModel):
     drafts: list[Draft] = []
     gaps: list[str] = []
     repaired: bool = False
+    repeated: bool = False
+    """Some of its claims were dropped because another section had made them."""
     passages: list[Span] = []
     """Shown as they stand if nothing written survives."""
     redo: Stage | None = None

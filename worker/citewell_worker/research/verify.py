@@ -1,7 +1,9 @@
 """The second half of verification: a model judges what is not verbatim, and is itself put to the test."""
 
 import random
+import re
 from dataclasses import dataclass
+from itertools import groupby
 
 from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import asking, flow
@@ -9,8 +11,9 @@ from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
 from citewell_worker.research.grounding.check import plant
 from citewell_worker.research.library import Item, Library, in_reading_order, material
 from citewell_worker.research.run import Run
-from citewell_worker.research.state import OPENING, Draft, Section
-from citewell_worker.text.terms import count_tokens
+from citewell_worker.research.state import OPENING, Draft, Section, State
+from citewell_worker.text.ranking import similarity
+from citewell_worker.text.terms import count_tokens, terms
 
 _SCHEMA = shape(contradicted=NUMBERS, not_stated=NUMBERS)
 _REASONS = {
@@ -18,6 +21,7 @@ _REASONS = {
     "not_stated": "The cited passages do not state it.",
 }
 UNTRUSTED = "Its wording is too far from the cited passages to confirm without a reliable judge."
+_REPEAT = 0.75
 _PLANTED = 2
 _PLANTED_TOKENS = 300
 _MOST_CLAIMS = 40
@@ -74,6 +78,8 @@ def route(run: Run, section: Section) -> None:
         section.repaired = True
         section.go("repair")
     else:
+        if section in state.body:
+            _drop_repeats(state, section)
         section.go("done")
         kept = [draft for draft in section.drafts if state.stands(draft)]
         if is_prose and section.drafts:
@@ -82,11 +88,46 @@ def route(run: Run, section: Section) -> None:
                 "section.verified",
                 section=section.id,
                 title=section.title or state.title,
-                text=" ".join(draft.spoken for draft in kept),
+                text=_as_text(kept),
                 supported=len(kept) - inference,
                 inference=inference,
                 removed=len(section.drafts) - len(kept),
             )
+
+
+def _drop_repeats(state: State, section: Section) -> None:
+    """Sections written side by side may say the same thing from the same sentence."""
+    said = [
+        draft
+        for other in state.body
+        if other.stage == "done"
+        for draft in other.drafts
+        if state.stands(draft)
+    ]
+
+    def repeats(draft: Draft, other: Draft) -> bool:
+        return (
+            not set(draft.cites).isdisjoint(other.cites)
+            and similarity(terms(draft.text), terms(other.text)) > _REPEAT
+            and set(re.findall(r"\d+", draft.text)) <= set(re.findall(r"\d+", other.text))
+        )
+
+    new = [
+        draft
+        for draft in section.drafts
+        if draft.cells or draft.verdict != "kept" or not any(repeats(draft, other) for other in said)
+    ]
+    if len(new) < len(section.drafts):
+        # What it had to say is in the report, so it needs no passages in its place.
+        section.drafts, section.passages, section.repeated = new, [], True
+
+
+def _as_text(drafts: list[Draft]) -> str:
+    blocks = (list(run) for _, run in groupby(drafts, key=lambda draft: draft.block))
+    return "\n\n".join(
+        (" " if block[0].kind == "paragraph" else "\n").join(draft.spoken for draft in block)
+        for block in blocks
+    )
 
 
 def _batch(waiting: dict[int, Draft], library: Library, space: int) -> dict[int, Draft]:

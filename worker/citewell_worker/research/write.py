@@ -16,7 +16,6 @@ from citewell_worker.text.ranking import Index
 from citewell_worker.text.terms import count_tokens, terms, to_script
 
 _NARROW_WORDS = 150
-_OPENING_SHARE = 0.12
 _BORROWED = 3
 """The best of other sections' findings that a section is also shown."""
 _CHARACTERS_A_WORD = 1.6
@@ -67,7 +66,7 @@ def words_for(job: Snapshot, section: Section) -> int:
         total = _NARROW_WORDS * len(state.outline)
     if state.is_single:
         return total
-    opening = max(30, min(250, int(total * _OPENING_SHARE)))
+    opening = max(30, min(total // 5, 250))
     return opening if section.id == OPENING else max(30, (total - opening) // len(state.outline))
 
 
