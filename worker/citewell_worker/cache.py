@@ -1,4 +1,4 @@
-"""Fetches a thing once for the whole fleet: later askers get it from the cache, and those who ask meanwhile wait."""
+"""Fetches a thing once for the whole fleet. Whoever asks meanwhile waits; later, it is in the cache."""
 
 import asyncio
 import hashlib
@@ -55,8 +55,10 @@ async def once(
         pause = min(pause * 1.3, 0.5)
     try:
         fetched = await fetch()
-    except Again:
-        await store.run(cache.hold, keys[0], step.id, _BETWEEN_ATTEMPTS_SECONDS)
+    except Again as again:
+        # A step that has to wait must not hold up one that need not.
+        if not again.waiting_for:
+            await store.run(cache.hold, keys[0], step.id, _BETWEEN_ATTEMPTS_SECONDS)
         raise
     except (Refused, Unavailable) as failure:
         # Each step must meet a rate limit itself, to wait without failing.

@@ -45,11 +45,7 @@ async def _search(attempt: Attempt, name: str) -> str:
         name = settings.web_providers([name] if name else [])[0]
     request = SearchRequest("database", count=5, fresh=True, need_content=False)
     hits, label = await search.search(attempt, request, [name]), search.provider_of(name).label
-    if not hits and not name.startswith("dify"):
-        raise Refused(
-            f'{label} answered, but found nothing for "{request.query}". Check its engines or its index.'
-        )
-    return f"{label} answered with {len(hits)} result{'s' * (len(hits) != 1)}."
+    return f'{label} answered "{request.query}" with {len(hits)} result{"s" * (len(hits) != 1)}.'
 
 
 async def _reader(attempt: Attempt, name: str) -> str:

@@ -1,4 +1,4 @@
-"""Calls to search providers and readers, whose addresses the operator chose and which are therefore trusted."""
+"""Calls to search providers and readers. The operator chose their addresses, so no guard applies."""
 
 import asyncio
 import ssl
@@ -187,8 +187,9 @@ class Call:
 
     @property
     def _check_address(self) -> str:
-        given = self.attempt.settings.address_of(self.name)
-        return f"Check {Settings.variable(f'{self.name}_url') if given else 'the network, or set CITEWELL_PROXY'}."
+        if self.attempt.settings.address_of(self.name):
+            return f"Check {Settings.variable(f'{self.name}_url')}."
+        return "Check the network, or set CITEWELL_PROXY."
 
 
 def body_of(response: httpx.Response) -> dict[str, Any]:

@@ -89,7 +89,13 @@ async def search(ctx: Context, owner: str, request: SearchInput) -> SearchOutput
         chains += ctx.settings.knowledge_chains(request.providers) if request.providers else []
         replies = await asyncio.gather(
             *(
-                steps.run(ctx, "tool.search", {"request": request.model_dump(), "chain": chain}, owner, _SEARCH_SECONDS)
+                steps.run(
+                    ctx,
+                    "tool.search",
+                    {"request": request.model_dump(), "chain": chain},
+                    owner,
+                    _SEARCH_SECONDS,
+                )
                 for chain in chains
             ),
             return_exceptions=True,

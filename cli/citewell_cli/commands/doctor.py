@@ -19,7 +19,8 @@ def _show(check: dict[str, Any]) -> None:
 def command(targets: tuple[str, ...], as_json: bool) -> None:
     """Check the set-up with one real call to each part.
 
-    Says how to mend what fails, and then exits with status 1. TARGETS, such as search:tavily, checks only those.
+    Says how to mend what fails, and then exits with status 1. Name TARGETS, such as search:tavily, to
+    check only those.
     """
     import json
     from concurrent.futures import ThreadPoolExecutor

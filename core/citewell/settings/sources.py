@@ -141,7 +141,7 @@ class SourceSettings(Group):
     search_cache_seconds: float = Field(3_600, ge=0, le=1e9)
     """How long search results are reused."""
     browser_pages: int = Field(3, ge=0, le=64)
-    """Pages that each worker's Chromium loads at once. 0 turns the browser off."""
+    """Pages that a worker's Chromium loads at once, and as many again for batches. 0 turns it off."""
     chromium_path: str | None = None
     """The browser's program. By default Chromium or Chrome on the PATH, else Playwright's own."""
 

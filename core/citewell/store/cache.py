@@ -29,7 +29,7 @@ def look(tx: Tx, keys: list[bytes], step_id: int, max_age_seconds: float, since:
     """Finds an entry under any of `keys`, or else tries to claim the first.
 
     An outcome later than `since`, when the caller began to wait, counts whatever its lifetime. A claim
-    lasts while its step runs, so a step that dies, parks or is cancelled need not give it up.
+    lasts while its attempt runs, so a step that dies, parks or is cancelled need not give it up.
     """
     row = tx.first(
         """WITH found AS (
@@ -38,12 +38,16 @@ def look(tx: Tx, keys: list[bytes], step_id: int, max_age_seconds: float, since:
                    OR stored_at > now() - %(age)s * interval '1 second' AND expires_at > now())
                ORDER BY stored_at DESC LIMIT 1
            ), claim AS (
-               INSERT INTO cache (key, claimed_by) SELECT %(key)s, %(step)s WHERE NOT EXISTS (SELECT FROM found)
-               ON CONFLICT (key) DO UPDATE SET claimed_by = %(step)s, held_until = '-infinity'
+               INSERT INTO cache (key, claimed_by, claimed_attempt)
+               SELECT %(key)s, %(step)s, (SELECT attempt FROM steps WHERE id = %(step)s)
+               WHERE NOT EXISTS (SELECT FROM found)
+               ON CONFLICT (key) DO UPDATE
+               SET claimed_by = %(step)s, claimed_attempt = excluded.claimed_attempt, held_until = '-infinity'
                -- The statement's snapshot hides what was committed while it waited for this row.
                WHERE cache.xmin = (SELECT xmin FROM cache WHERE key = %(key)s)
                  AND (cache.claimed_by IS NULL OR cache.claimed_by = %(step)s OR cache.held_until < now()
-                     AND NOT EXISTS (SELECT FROM steps WHERE id = cache.claimed_by AND state = 'running'))
+                     AND NOT EXISTS (SELECT FROM steps WHERE id = cache.claimed_by
+                                     AND attempt = cache.claimed_attempt AND state = 'running'))
                RETURNING 1
            )
            SELECT now() AS at, EXISTS (SELECT FROM claim) AS claimed, found.*
@@ -65,8 +69,8 @@ def put(tx: Tx, key: bytes, entry: Entry, lifetime_seconds: float, owner: str | 
         """INSERT INTO cache (key, value, page_id, stored_at, expires_at)
            VALUES (%s, %s, %s, clock_timestamp(), now() + %s * interval '1 second')
            ON CONFLICT (key) DO UPDATE SET value = excluded.value, page_id = excluded.page_id,
-               stored_at = excluded.stored_at, expires_at = excluded.expires_at, claimed_by = NULL, error = NULL,
-               failed_at = '-infinity'""",
+               stored_at = excluded.stored_at, expires_at = excluded.expires_at, claimed_by = NULL,
+               error = NULL, failed_at = '-infinity'""",
         (key, as_json(entry.value), entry.page and entry.page.id, lifetime_seconds),
     )
 
@@ -104,10 +108,11 @@ def take_turn(tx: Tx, key: bytes, interval_seconds: float) -> float:
 
 
 def prune(tx: Tx, limit: int = 5000) -> list[str]:
-    """Drops old entries and returns the ids of their pages. The delay lets a step refer to a page it just read."""
+    """Drops old entries and returns their pages' ids. The hour lets a step refer to a page just read."""
     rows = tx.all(
         """DELETE FROM cache WHERE key IN (
-               SELECT key FROM cache WHERE expires_at < now() - interval '1 hour' LIMIT %s FOR UPDATE SKIP LOCKED
+               SELECT key FROM cache WHERE expires_at < now() - interval '1 hour'
+               LIMIT %s FOR UPDATE SKIP LOCKED
            ) RETURNING page_id""",
         (limit,),
     )

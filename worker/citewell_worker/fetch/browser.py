@@ -58,12 +58,14 @@ class Pool:
         self.running: _Running | None = None
         self._starting: asyncio.Task[None] | None = None
         self._failure: tuple[float, str] = (0, "")
-        self._slots: dict[int, asyncio.Semaphore] = {}
+        self._slots: dict[tuple[int, int], asyncio.Semaphore] = {}
         self._idle: asyncio.TimerHandle | None = None
         self._chores: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
-    async def tab(self, settings: Settings, gate: str, owner: str | None) -> AsyncIterator["Tab"]:
+    async def tab(
+        self, settings: Settings, priority: int, gate: str, owner: str | None
+    ) -> AsyncIterator["Tab"]:
         """A tab is used again only with the same gate and `owner`."""
         if not settings.browser_pages:
             raise NoBrowser("The browser is off: CITEWELL_BROWSER_PAGES is 0.")
@@ -73,7 +75,10 @@ class Pool:
 
         from citewell_worker.fetch.tab import Tab
 
-        slots = self._slots.setdefault(settings.browser_pages, asyncio.Semaphore(settings.browser_pages))
+        # Each priority has its own slots, so that a single job never queues behind a batch's pages.
+        slots = self._slots.setdefault(
+            (priority, settings.browser_pages), asyncio.Semaphore(settings.browser_pages)
+        )
         await slots.acquire()
         try:
             running = await self._browser(settings)
@@ -140,9 +145,11 @@ class Pool:
     def _close_when_idle(self) -> None:
         if self._idle:
             self._idle.cancel()
-        self._idle = asyncio.get_running_loop().call_later(
-            IDLE_SECONDS, lambda: self.running and not self.running.users and self._retire()
-        )
+        self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._retire_if_unused)
+
+    def _retire_if_unused(self) -> None:
+        if self.running and not self.running.users:
+            self._retire()
 
     def _retire(self) -> None:
         """Its last user closes it."""
@@ -168,5 +175,7 @@ class Pool:
 async def open_tab(attempt: Attempt, *, private: bool) -> AsyncIterator["Tab"]:
     """Waits for a free tab. Without `private`, nothing in it can reach even the allowed networks."""
     gate = await guard(attempt, private=private).gate.url()
-    async with attempt.shared(Pool).tab(attempt.settings, gate, attempt.step.owner) as tab:
+    step = attempt.step
+    owner = step.owner if private else None
+    async with attempt.shared(Pool).tab(attempt.settings, step.priority, gate, owner) as tab:
         yield tab

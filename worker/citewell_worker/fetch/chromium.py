@@ -49,15 +49,16 @@ class NoBrowser(Refused):
 
 def _program(settings: Settings) -> str | None:
     """None leaves it to Playwright's own download."""
-    return settings.chromium_path or next(filter(None, map(shutil.which, _PROGRAMS)), None)
+    names = [settings.chromium_path] if settings.chromium_path else _PROGRAMS
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 def missing(settings: Settings) -> str | None:
     """Says how to install Chromium if it seems to be absent. It starts nothing."""
-    if not settings.browser_pages:
+    if not settings.browser_pages or _program(settings):
         return None
-    if program := _program(settings):
-        return None if shutil.which(program) else f"CITEWELL_CHROMIUM_PATH is not a program. {_INSTALL}"
+    if settings.chromium_path:
+        return f"CITEWELL_CHROMIUM_PATH is not a program. {_INSTALL}"
     caches = (os.environ.get("XDG_CACHE_HOME") or "~/.cache", "~/Library/Caches")
     folders = [os.environ.get("PLAYWRIGHT_BROWSERS_PATH"), *(f"{cache}/ms-playwright" for cache in caches)]
     if any(any(Path(folder).expanduser().glob("chromium*")) for folder in folders if folder):

@@ -61,7 +61,8 @@ async def check(url: str, settings: Settings) -> Target:
     if not allowed(str(parsed), exclude=settings.blocklist):
         raise Refused("The site is listed in CITEWELL_BLOCKLIST.", code="blocklist")
     addresses = await vet(parsed.raw_host.decode(), settings, settings.allow_networks)
-    return Target(parsed, private=not all(map(is_public, addresses)))
+    # A name that only the proxy can look up may lead anywhere.
+    return Target(parsed, private=not addresses or not all(map(is_public, addresses)))
 
 
 async def get(

@@ -25,7 +25,7 @@ from citewell_worker.wire import retry_after
 DEADLINE_SECONDS = http.MAX_SECONDS + 120
 """For a step that reads a page: the longest download, and its parsing."""
 _LONGEST_WAIT_SECONDS = 20
-"""For a page's turn under a site's Crawl-delay or Retry-After. The page is left out rather than taken early."""
+"""For a page's turn under a site's Crawl-delay or Retry-After. A page is left out, never taken early."""
 # A browser, a reader or another job's fetch may take this many times a job's patience.
 _STRETCH = 3
 _BLOCKING_STATUSES = (403, 406, 412, 418, 429, 503, 521, 999)
@@ -48,7 +48,7 @@ async def read(
     patience_seconds: float | None = None,
     on_slow: Callable[[], Awaitable[None]] | None = None,
 ) -> Read:
-    """Raises `Refused` or `Unavailable` with the reason. Call it once a step: it keeps its place in the input.
+    """Raises `Refused` or `Unavailable`. Call it once a step: it keeps its place in the input.
 
     `on_slow` is called if time on the wire passes `patience_seconds`, and the fetch goes on.
     """
@@ -252,10 +252,10 @@ class _Visit:
             ):
                 while True:
                     with self.patience.running(_STRETCH):
-                        html = await anext(views, None)
-                    if html is None:
+                        view = await anext(views, None)
+                    if view is None:
                         raise Refused(f"{problem} The browser got no further.", code="blocked")
-                    if not (document := await self._parse(html, "text/html; charset=utf-8")).needs_browser:
+                    if not (document := await self._parse(*view)).needs_browser:
                         return document
         except NoBrowser as error:
             raise Refused(f"{problem} {error.message}", code="blocked") from error

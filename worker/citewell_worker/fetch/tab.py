@@ -1,6 +1,7 @@
 """One browser tab, which shows a page's HTML each time that it comes to rest."""
 
 import asyncio
+import base64
 import contextlib
 import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
@@ -8,8 +9,8 @@ from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, Error, Page
 
-from citewell.errors import CitewellError, Refused, TimedOut
-from citewell_worker.text.document import MAX_HTML_BYTES
+from citewell.errors import CitewellError, TimedOut
+from citewell_worker.text.document import MAX_BYTES, MAX_HTML_BYTES
 
 _POLL_SECONDS = 0.08
 # Text this short may be only a menu, with the rest still to come from a timer.
@@ -24,6 +25,8 @@ _STATE = """[location.href, document.readyState, document.body ? document.body.i
 _HTML = f"document.documentElement.outerHTML.slice(0, {MAX_HTML_BYTES + 1})"
 
 Check = Callable[[str], Awaitable[None]]
+View = tuple[bytes, str]
+"""A body and its content type."""
 
 
 class Tab:
@@ -34,8 +37,10 @@ class Tab:
         self._check: Check | None = None
         self._refusal: CitewellError | None = None
         self._loading: set[str] = set()
+        self._frame = ""
         self._documents = 0
         self._status = 200
+        self._file: asyncio.Task[View] | None = None
 
     async def open(self, browser: Browser, gate: str, user_agent: str) -> None:
         self._context = await browser.new_context(
@@ -50,28 +55,27 @@ class Tab:
         self._session = session = await self._context.new_cdp_session(self._page)
         session.on("Fetch.requestPaused", self._on_paused)
         session.on("Network.requestWillBeSent", self._on_request)
-        session.on("Network.responseReceived", self._on_response)
         session.on("Network.loadingFinished", lambda event: self._loading.discard(event["requestId"]))
         session.on("Network.loadingFailed", lambda event: self._loading.discard(event["requestId"]))
         patterns = [{"resourceType": kind} for kind in ("Document", *_UNWANTED)]
-        tree, *_ = await asyncio.gather(
-            session.send("Page.getFrameTree"),
+        patterns.append({"resourceType": "Document", "requestStage": "Response"})
+        await asyncio.gather(
             session.send("Network.enable"),
             session.send("Network.setCacheDisabled", {"cacheDisabled": True}),
             session.send("Fetch.enable", {"patterns": patterns}),
         )
-        self._frame = tree["frameTree"]["frame"]["id"]
+        self._frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
 
-    async def views(self, url: str, seconds: float, check: Check) -> AsyncGenerator[bytes]:
+    async def views(self, url: str, seconds: float, check: Check) -> AsyncGenerator[View]:
         """Ends when the page stops changing. `check` sees each address before the tab goes there."""
         self.pages += 1
-        self._check, self._refusal, self._documents = check, None, 0
+        self._check, self._refusal, self._documents, self._file = check, None, 0, None
         self._loading.clear()
         ends_at = time.monotonic() + seconds
         went = await self._send("Page.navigate", {"url": url}, ends_at)
         seen = shown = None
         changed_at = shown_at = time.monotonic()
-        while not self._refusal and not went.get("errorText"):
+        while not self._refusal and not self._file and not went.get("errorText"):
             href, readiness, length, has_scripts = await self._value(_STATE, ends_at) or (
                 "",
                 "loading",
@@ -94,7 +98,7 @@ class Tab:
                 shown, shown_at = state, now
                 documents, html = self._documents, await self._value(_HTML, ends_at)
                 if isinstance(html, str) and documents == self._documents:
-                    yield html.encode(errors="replace")
+                    yield html.encode(errors="replace"), "text/html; charset=utf-8"
                     # Time spent on reading it was not the page's.
                     ends_at += time.monotonic() - now
             if is_over:
@@ -102,6 +106,8 @@ class Tab:
             await asyncio.sleep(max(_POLL_SECONDS, min(rest / 4, 0.4)))
         if self._refusal:
             raise self._refusal
+        if self._file:
+            yield await asyncio.wait_for(self._file, 4 * seconds)
 
     async def run(self, expression: str) -> Any:
         return await self._value(expression, time.monotonic() + 10)
@@ -127,41 +133,60 @@ class Tab:
         return reply["result"].get("value")
 
     def _on_request(self, event: dict[str, Any]) -> None:
-        if event.get("frameId") == self._frame and event.get("type") in (
-            "Document",
-            "Script",
-            "XHR",
-            "Fetch",
-        ):
+        may_fill = event.get("type") in ("Document", "Script", "XHR", "Fetch")
+        if may_fill and event.get("frameId") == self._frame and event["request"]["url"].startswith("http"):
             self._loading.add(event["requestId"])
 
-    def _on_response(self, event: dict[str, Any]) -> None:
-        if event.get("frameId") == self._frame and event["type"] == "Document":
-            self._status = event["response"]["status"]
-            self._documents += 1
-            self._loading &= {event["requestId"]}
-
     async def _on_paused(self, event: dict[str, Any]) -> None:
+        """Sees unwanted requests, and each document twice: before it is asked for, and when it answers."""
+        request = {"requestId": event["requestId"]}
         is_wanted = event["resourceType"] == "Document"
         if is_wanted and event["frameId"] == self._frame and self._check:
-            try:
-                await self._check(event["request"]["url"] + event["request"].get("urlFragment", ""))
-            except Exception as error:
-                is_wanted = False
-                self._refusal = (
-                    error if isinstance(error, CitewellError) else Refused("The page led elsewhere.")
-                )
-        request = {"requestId": event["requestId"]}
+            if status := event.get("responseStatusCode"):
+                self._status = status
+                self._documents += 1
+                self._loading &= {event.get("networkId")}
+                headers = {header["name"].lower(): header["value"] for header in event["responseHeaders"]}
+                if (
+                    status == 200
+                    and "html" not in (content_type := headers.get("content-type", "html")).lower()
+                ):
+                    self._file = asyncio.create_task(self._download(request, content_type))
+                    return
+            else:
+                is_wanted = await self._may_go(self._check, event["request"])
         with contextlib.suppress(Error):
             if is_wanted:
                 await self._session.send("Fetch.continueRequest", request)
             else:
                 await self._session.send("Fetch.failRequest", {**request, "errorReason": "Aborted"})
 
+    async def _may_go(self, check: Check, request: dict[str, Any]) -> bool:
+        try:
+            await check(request["url"] + request.get("urlFragment", ""))
+        except CitewellError as error:
+            # A check may outlast its page.
+            if check is self._check:
+                self._refusal = error
+            return False
+        return True
+
+    async def _download(self, request: dict[str, Any], content_type: str) -> View:
+        """Takes a PDF or other file from behind a challenge. The browser would only display it."""
+        stream = (await self._session.send("Fetch.takeResponseBodyAsStream", request))["stream"]
+        body = bytearray()
+        while len(body) <= MAX_BYTES:
+            part = await self._session.send("IO.read", {"handle": stream, "size": 2**20})
+            body += base64.b64decode(part["data"]) if part.get("base64Encoded") else part["data"].encode()
+            if part["eof"]:
+                break
+        await self._session.send("Fetch.failRequest", {**request, "errorReason": "Aborted"})
+        return bytes(body), content_type
+
     async def clear(self) -> bool:
         """Stops the page and forgets its cookies. Returns whether the tab can be used again."""
         self._check = None
-        if not self.pages or not self._context:
+        if self._file or not self.pages or not self._context:
             return False
         try:
             await self._page.goto("about:blank", wait_until="commit", timeout=3000)

@@ -57,7 +57,7 @@ def _words(text: str) -> str:
 
 
 def _holds(hit: Hit, text: str) -> bool:
-    return _words(text) in _words(f"{hit.title}\n{hit.snippet}\n{hit.text or ''}")
+    return any(_words(text) in _words(field) for field in (hit.title, hit.snippet, hit.text or ""))
 
 
 def _may_be_in(text: str, languages: Sequence[str]) -> bool:

@@ -1,11 +1,9 @@
 """What is asked of a search, and what comes back."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
-
-from citewell_worker.search.urls import canonical
 
 
 @dataclass(frozen=True)
@@ -45,22 +43,3 @@ class SearchRequest:
     """Ask for pages' text from the providers that can send it."""
     question: str | None = None
     """What the query is for. DeepSeek ranks by it."""
-
-
-def merge(lists: Iterable[Sequence[Hit]]) -> list[Hit]:
-    """One hit a page. Providers' scores do not compare, so ranks are fused: agreement lifts a page."""
-    best: dict[str, Hit] = {}
-    votes: dict[str, float] = {}
-    for hits in lists:
-        for rank, hit in enumerate(hits):
-            key = canonical(hit.url)
-            first = best.get(key, hit)
-            best[key] = replace(
-                first,
-                score=max(first.score, hit.score),
-                published_at=first.published_at or hit.published_at,
-                authority=hit.authority if first.authority is None else first.authority,
-                text=first.text or hit.text,
-            )
-            votes[key] = votes.get(key, 0) + 1 / (10 + rank)
-    return [best[key] for key in sorted(best, key=lambda key: -votes[key])]

@@ -11,7 +11,8 @@ from citewell_worker.search.urls import allowed, site
 
 Operator = Literal["site", "-site", "phrase", "-word", "lang", "dates"]
 
-_TOKEN = re.compile(r'(-?)"([^"]*)"|[^\s"]+')
+# A quote after a digit opens nothing: it means inches.
+_TOKEN = re.compile(r'(-?)(?<!\d)"([^"]*)"|[^\s"]+')
 _OPERATOR = re.compile(r"(-?site|lang|after|before)[:：](.+)", re.IGNORECASE)
 _DATE = re.compile(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?", re.ASCII)
 _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8})*")
@@ -48,7 +49,7 @@ class Query:
     def text(
         self, operators: Collection[Operator] = (), *, max_chars: int = 2000, max_words: int = 500
     ) -> str:
-        """The query with those `operators` that a provider reads. The words are shortened to fit, not they."""
+        """The query with the `operators` that a provider reads. To fit, words are dropped first."""
         tail: list[str] = []
         if "site" in operators and 0 < len(self.sites) <= _SITES_IN_QUERY:
             tail.append(" OR ".join(f"site:{place}" for place in self.sites))
@@ -97,8 +98,6 @@ def parse(text: str) -> Query:
     query = Query()
     text = "".join(character if character.isprintable() else " " for character in text)
     text = re.sub("[“”＂]", '"', text)
-    # A quote after a digit is inches.
-    text = re.sub(r'(?<=\d)"', " ", text) if text.count('"') % 2 or not re.search(r'(?<!\d)"', text) else text
     after_site = False
     for match in _TOKEN.finditer(text):
         word = match[0]

@@ -1,5 +1,6 @@
-"""A search from a step: the cache, the fleet's limits, the operators, and the next provider when one fails."""
+"""A search from a step: the cache, the fleet's limits, the operators and the fallbacks."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import date
@@ -15,11 +16,14 @@ from citewell.settings.sources import KEYLESS_PROVIDERS, SEARCH_PROVIDERS
 from citewell.store.cache import Entry
 from citewell_worker.cache import Fetched, once
 from citewell_worker.engine.contract import Again, Attempt, Service
+from citewell_worker.parsing import Parser
 from citewell_worker.search import filters
 from citewell_worker.search.hits import Hit, SearchRequest
 from citewell_worker.search.provider import Ask, Provider
 from citewell_worker.search.query import of_request
 from citewell_worker.search.urls import canonical, is_web
+from citewell_worker.text.document import Unreadable
+from citewell_worker.text.walls import is_wall
 from citewell_worker.wire import Call
 
 NAMES = (*SEARCH_PROVIDERS, *KEYLESS_PROVIDERS, "dify")
@@ -45,7 +49,7 @@ def knowledge_chains(settings: Settings, providers: Sequence[str]) -> list[list[
 
 
 def check_options(provider_options: Mapping[str, Mapping[str, Any]]) -> None:
-    """Raises `Invalid` for an option that is not on its provider's list, so none can change a key or address."""
+    """Raises `Invalid` for an option not on its provider's list, so that none can set a key or address."""
     for name, options in provider_options.items():
         if name not in NAMES:
             raise Invalid(
@@ -73,7 +77,7 @@ async def search(attempt: Attempt, request: SearchRequest, chain: Sequence[str])
     while at + 1 < len(chain) and await attempt.is_down(_service(attempt.settings, chain[at])):
         at += 1
     try:
-        return await _search_one(attempt, request, chain[at])
+        hits = await _search_one(attempt, request, chain[at])
     except (Unavailable, KeyRejected, Refused) as error:
         is_last = at + 1 == len(chain)
         if isinstance(error, RateLimited) and (
@@ -90,6 +94,10 @@ async def search(attempt: Attempt, request: SearchRequest, chain: Sequence[str])
         raise Again(
             search={**place, "at": at + 1, "errors": errors, "retried": False, "outage": outage}
         ) from error
+    if not hits and place["errors"]:
+        # The provider that failed might have found something.
+        raise _of_chain(Refused(f"{provider_of(chain[at]).label} found nothing.", code="no_results"), place)
+    return hits
 
 
 def _of_chain(last: CitewellError, place: Mapping[str, Any]) -> CitewellError:
@@ -103,6 +111,18 @@ def _service(settings: Settings, name: str) -> Service:
     return Service(
         f"search:{name}", provider.label, settings.keys_of(name), provider.concurrency, rate and rate * 60
     )
+
+
+async def _with_plain_text(attempt: Attempt, hit: Hit) -> Hit:
+    """A provider's copy of a page must read as one of ours would: no link markup, and never a challenge."""
+    if not hit.text or hit.private:
+        return hit
+    try:
+        data = hit.text.encode(errors="replace")
+        document = await attempt.shared(Parser).read(data, name="page.md", content_type="text/markdown")
+    except Unreadable:
+        return replace(hit, text=None)
+    return replace(hit, text=None if is_wall(hit.title, document.text, scripted=False) else document.text)
 
 
 async def _search_one(attempt: Attempt, request: SearchRequest, name: str) -> list[Hit]:
@@ -134,6 +154,7 @@ async def _search_one(attempt: Attempt, request: SearchRequest, name: str) -> li
             call = Call(attempt, name, provider.label, url, permit.key, _CALL_SECONDS)
             with call.reading():
                 found = await provider.search(call, ask)
+        found = await asyncio.gather(*(_with_plain_text(attempt, hit) for hit in found))
         rows = [{**vars(hit), "published_at": hit.published_at and str(hit.published_at)} for hit in found]
         # An empty result is too often a passing fault to be kept.
         return Fetched(Entry({"hits": rows}), settings.search_cache_seconds if found else 0)

@@ -7,6 +7,7 @@ CREATE UNLOGGED TABLE cache (
     expires_at timestamptz NOT NULL DEFAULT now(),
     -- The step that is fetching it, so that others wait and do not fetch it too.
     claimed_by bigint,
+    claimed_attempt integer,
     held_until timestamptz NOT NULL DEFAULT '-infinity',
     error jsonb,
     failed_at timestamptz NOT NULL DEFAULT '-infinity'

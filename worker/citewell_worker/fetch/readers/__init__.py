@@ -25,7 +25,7 @@ def service(attempt: Attempt, name: str) -> Service:
 async def read(
     attempt: Attempt, name: str, url: str, fresh: bool, timing: AbstractContextManager[None]
 ) -> Document:
-    """`timing` is entered for the time on the wire. The caller has checked that `url` is public and allowed."""
+    """`timing` times the call. The caller has checked that `url` is public and allowed."""
     reader = _reader(name)
     async with attempt.permit(service(attempt, name)) as permit:
         address = attempt.settings.address_of(name) or reader.url

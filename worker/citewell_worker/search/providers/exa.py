@@ -44,6 +44,4 @@ async def search(call: Call, ask: Ask) -> list[Hit]:
     return hits
 
 
-PROVIDER = Provider(
-    "Exa", "https://api.exa.ai", search, options={"type": str, "category": str}, requests_per_second=10
-)
+PROVIDER = Provider("Exa", "https://api.exa.ai", search, options={"type": str, "category": str})

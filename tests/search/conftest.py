@@ -1,0 +1,1 @@
+from tests.fetch.harness import bench, module_bench  # noqa: F401
