@@ -23,10 +23,12 @@ from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
 from bench.load import Check, show, topics
+from citewell.settings import Settings
 from tests.support import Stack
 from tests.world import WorldProcess
 
 FAULTS = ("kill", "freeze", "redis", "postgres", "api")
+LEASE_SECONDS = Settings().lease_seconds
 RESUME_SECONDS = 20
 PATIENCE_SECONDS = 150
 
@@ -134,8 +136,9 @@ def run(
     seed: int = 0,
     data: Path | None = None,
     pace: float = 1,
-    lease: float = 15,
+    lease: float = LEASE_SECONDS,
     clients: int = 12,
+    most_faults: int | None = None,
     tell: Callable[[str], None] = print,
 ) -> list[Check]:
     chance, faults, kinds, started = random.Random(seed), [], [], time.monotonic()
@@ -153,7 +156,7 @@ def run(
         watched = [pool.submit(research, stack, *numbered) for numbered in enumerate(topics(data, jobs))]
         while not rows("SELECT 1 FROM audit LIMIT 1"):
             time.sleep(0.1)
-        while True:
+        while len(faults) != most_faults:
             time.sleep(chance.uniform(0.05, 0.4) * lease)
             if not (left := sum(not job.done() for job in watched)):
                 break
@@ -206,6 +209,8 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--data", type=Path, help="a question set; by default the tests' own corpus")
     parser.add_argument("--pace", type=float, default=1, help="scales the world's delays")
-    parser.add_argument("--lease", type=float, default=15, help="seconds; the faults' lengths scale with it")
+    parser.add_argument(
+        "--lease", type=float, default=LEASE_SECONDS, help="seconds; the faults' lengths scale with it"
+    )
     parser.add_argument("--clients", type=int, default=12, help="jobs under way at once")
     sys.exit(not show("Jobs under faults", run(**vars(parser.parse_args()))))

@@ -133,3 +133,22 @@ def test_a_key_that_was_set_aside_is_tried_again_later(client):
     assert {permit["key"] for permit in ask.take_all(4)} == {"b"}
     ask.now += 301
     assert ask.take()["key"] == "a"
+
+
+def test_a_set_limit_is_lowered_by_frequent_429s_but_not_by_rare_ones(client):
+    ask = Asker(client, "model:trusted", concurrency=8)
+    for result in ["rate_limited", *["answered"] * 20] * 4:
+        ask.finish(ask.take(), result)
+        ask.now += 2
+    assert not ask("view")["learned"]
+    made = simulate(client, {"concurrency": 20}, Provider(concurrency=4), calls=200, callers=40)
+    assert sum(call.refused for call in made) / len(made) < 0.1
+
+
+def test_a_provider_that_keeps_answering_429_counts_as_down(client):
+    ask, down = Asker(client, "search:refusing"), []
+    for _ in range(4):
+        ask.finish(ask.take(), "rate_limited", retry_after=1)
+        down.append(ask("view")["down"])
+        ask.now += 1
+    assert down == [False, False, False, True]

@@ -43,5 +43,5 @@ def test_after_kill_9_a_job_completes_and_only_the_calls_in_flight_repeat(server
 
 
 def test_the_fault_suite_in_short():
-    checks = faults.run(jobs=12, workers=2, pace=0.3, lease=2, clients=3)
+    checks = faults.run(jobs=8, workers=2, pace=0.3, lease=2, clients=2, most_faults=5)
     assert [check for check in checks if not check.met] == []

@@ -6,7 +6,7 @@ from citewell.settings.base import Group
 class FleetSettings(Group):
     worker_concurrency: int = Field(100, ge=1, le=1000)
     """Steps that one worker process runs at once. To use more cores, add workers."""
-    lease_seconds: float = Field(15, ge=2, le=3600)
+    lease_seconds: float = Field(12, ge=2, le=3600)
     """How long a worker may be silent before others take over its steps. Too short, and a stalled worker's
     calls are paid for twice; too long, and jobs stand still after a crash."""
     drain_seconds: float = Field(25, ge=0, le=3600)

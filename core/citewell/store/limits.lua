@@ -44,7 +44,7 @@ end
 local function lower(a, b) return a and b and math.min(a, b) or a or b end
 local function concurrency(lane) return lower(service.concurrency, lane.learned and lane.learned.concurrency) end
 local function per_minute(lane) return lower(service.requests_per_minute, lane.learned and lane.learned.rate) end
-local function interval(lane) return per_minute(lane) and 60 / per_minute(lane) * MARGIN or 0 end
+local function interval(lane) return per_minute(lane) and 60 / per_minute(lane) * (lane.margin or MARGIN) or 0 end
 local function is_set_aside(lane) return lane.rejected ~= nil and now - lane.rejected.at < KEY_REST end
 
 -- Requests and tokens of the last minute. `spent` is a list of {second, requests, tokens}, oldest first.
@@ -81,8 +81,13 @@ local function paused_seconds()
 end
 
 local function is_down()
-  local _, working = usable_keys()
-  return working == 0 or paused_seconds() > 10 or (state.failures >= 3 and now - state.failed_at < 30)
+  local keys, working = usable_keys()
+  local refusing = true
+  for _, key in ipairs(keys) do
+    local lane = lane_of(key)
+    refusing = refusing and (lane.paused_until > now + 10 or (lane.refusals >= 4 and lane.paused_until > now - 10))
+  end
+  return working == 0 or refusing or (state.failures >= 3 and now - state.failed_at < 30)
 end
 
 -- Seconds until a lane could take a call. A full lane frees when a call ends, so 1 is only a time to look again.
@@ -170,6 +175,12 @@ end
 
 local function learn_from_refusal(lane, permit, others, pause)
   local before = lane.learned
+  lane.doubt = (lane.doubt or 0) + 1
+  if not before and lane.doubt < 3 and (service.concurrency or service.requests_per_minute) then
+    -- A rare refusal is no reason to distrust a limit that was set: two calls may have arrived close together.
+    lane.margin = math.min(1.08, (lane.margin or MARGIN) + 0.02)
+    return
+  end
   if before and permit.started_at <= before.at then
     -- The rest of a burst: the calls that are still running show how many were let in.
     if before.floor then before.concurrency = math.max(before.floor, math.min(before.concurrency, others)) end
@@ -203,6 +214,7 @@ end
 
 local function learn_from_success(lane, permit, others)
   if others + 1 >= lane.window / 2 then lane.window = lane.window + 1 end
+  lane.doubt = lane.doubt and lane.doubt * 0.9
   local learned = lane.learned
   if not learned or permit.started_at <= (learned.raised or learned).at then return end
   learned.successes = learned.successes + 1

@@ -60,7 +60,11 @@ def _orphans(tx: Tx) -> list[str]:
 
 def clean(store: Store, settings: Settings) -> None:
     """Works in small transactions, and is safe to run from several processes at once."""
-    while settings.retention_days and store.call(_old_jobs, settings.retention_days):
+    # Deleting a batch uses this module.
+    from citewell.store import batch_control
+
+    days = settings.retention_days
+    while days and store.call(_old_jobs, days) + store.call(batch_control.delete_old, days):
         pass
     while store.call(_old_steps) + len(store.call(cache.prune)):
         pass

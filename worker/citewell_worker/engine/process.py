@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -51,6 +52,16 @@ CELERY_SETTINGS = {
 
 def _consume(runner: Runner, queues: list[str], slots: int) -> None:
     from celery import Celery
+    from celery.app.trace import setup_worker_optimizations
+    from celery.worker.consumer import Consumer
+
+    def ensure_connected(consumer: Any, connection: Any) -> Any:
+        """Celery's own back-off would leave the worker idle for up to 30 s after Redis is back."""
+        while True:
+            with suppress(redis.RedisError):
+                runner.store.queue.redis.ping()
+                return Consumer.ensure_connected(consumer, connection)
+            time.sleep(0.25)
 
     app = Celery("citewell", fixups=[])
     # These two win over CELERY_BROKER_URL, which may be set for some other program.
@@ -62,12 +73,11 @@ def _consume(runner: Runner, queues: list[str], slots: int) -> None:
 
     app.task(run_step, name=RUN_STEP, bind=True)
     app.finalize()
-    from celery.app.trace import setup_worker_optimizations
-
     setup_worker_optimizations(app, runner.id)
     app.WorkController(
         hostname=runner.id,
         pool_cls="threads",
+        consumer_cls=type("PromptConsumer", (Consumer,), {"ensure_connected": ensure_connected}),
         concurrency=slots,
         queues=queues,
         without_gossip=True,
@@ -129,6 +139,8 @@ def serve(
     """`warm` starts loading, in the background, what the first steps will need."""
     settings = load_settings()
     logs.configure(settings)
+    # Each query gives up the interpreter lock several times, and would wait 5 ms each time behind busy threads.
+    sys.setswitchinterval(0.001)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda number, _: signals.append(number))
@@ -156,7 +168,7 @@ def serve(
 
     _start("pump", pump.run)
     _repeat("heartbeat", 0.8, heartbeat.beat, heartbeat.renew_permits, heartbeat.refresh_settings)
-    _repeat("sweeper", 1, sweep)
+    _repeat("sweeper", 1, sweep, upkeep.queue.redis.ping)
     _repeat("cleaner", 30, lambda: upkeep.call(sweeper.end_stalled), clean)
     queues = [steps.QUEUES[steps.INTERACTIVE]] if interactive else list(steps.QUEUES.values())
     consumer = _start("consumer", lambda: _consume(runner, queues, slots))

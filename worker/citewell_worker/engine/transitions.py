@@ -8,8 +8,8 @@ from citewell.store import steps, usage
 from citewell.store.db import Row, Tx
 from citewell_worker.engine.contract import Step
 
-_KEEP_ERROR = """jsonb_path_query_array(errors, '$[last - 8 to last]')
-    || (%(problem)s::jsonb || jsonb_build_object('attempt', attempt, 'started_at', changed_at, 'at', now()))"""
+_KEEP_ERROR = """jsonb_path_query_array(errors, '$[last - 8 to last]') || (
+    %(problem)s::jsonb || jsonb_build_object('attempt', attempt, 'started_at', changed_at, 'at', now()))"""
 _IS_HELD = "EXISTS (SELECT FROM held_batches WHERE held_batches.batch_id = steps.batch_id)"
 
 
@@ -137,7 +137,7 @@ def expire_leases(tx: Tx, lease_seconds: float) -> list[Row]:
            AND changed_at < now() - interval '2 seconds'
            AND NOT EXISTS (SELECT FROM workers WHERE workers.id = steps.worker AND alive_until > now())""",
         {
-            "grace": min(5.0, lease_seconds),
+            "grace": min(3.0, lease_seconds),
             "problem": {"code": "worker_lost", "message": "The worker died or stopped answering."},
         },
         also=f"crashes = crashes + 1, granted = NULL, errors = {_KEEP_ERROR}",
