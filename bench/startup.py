@@ -66,7 +66,6 @@ def main() -> None:
     print(f"Medians of {options.runs}; {options.files} files; no model.\n")
     print("| Work | Measured | Target |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as work, Cli({"CITEWELL_HOME": f"{work}/home"}, cwd=work) as cli:
-        Path(work).chmod(0o711)
         *folders, first = (write_files(Path(work, f"{n}"), options.files, n) for n in range(options.runs + 1))
         median("`citewell --help`", lambda _: seconds(lambda: cli("--help")), "0.3 s")
         row("First `ask`, which creates the database", f"{ask(cli, first):.2f} s")

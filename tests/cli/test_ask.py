@@ -27,16 +27,26 @@ def test_a_folder_is_read_without_its_private_files_or_the_web(served, world, tm
     notes.mkdir()
     (notes / "kiln.md").write_text(NOTE)
     (notes / ".private.md").write_text(NOTE.replace("1,260", "7,777"))
-    (notes / "scan.pdf").write_bytes(b"%PDF-1.4 cut short")
+    (notes / "logo.PNG").write_bytes(b"\x89PNG\0\1\2\3")
+    (notes / "empty.txt").touch()
     code, out, err = served("ask", KILN, "notes", "--json", "-q", "-o", "report.DOCX")
     report = json.loads(out)
-    assert code == 3, err
+    assert code == 0, err
     assert "1,260" in report["markdown"]
     assert [source["url"] for source in report["sources"]] == ["document:notes/kiln.md"]
-    assert "scan.pdf" in err
+    assert "empty.txt, logo.PNG" in err
     assert (tmp_path / "report.DOCX").read_bytes().startswith(b"PK")
     assert not world.ledger("search")
     assert not any("7,777" in call.prompt for call in world.ledger("model"))
+
+
+def test_a_file_that_cannot_be_read_is_named(served, tmp_path):
+    (tmp_path / "kiln.md").write_text(NOTE)
+    (tmp_path / "scan.pdf").write_bytes(b"%PDF-1.4 cut short")
+    code, out, err = served("ask", KILN, "kiln.md", "scan.pdf", "-q")
+    assert code == 3
+    assert "1,260" in out
+    assert "Could not read scan.pdf" in err
 
 
 def test_a_url_is_read_and_the_job_can_be_managed_afterwards(served, world, stack):

@@ -30,7 +30,7 @@ def command(
     With files or folders, the web is searched only if you add --web. A TOPIC of - is read from standard
     input. Exits with 1 when there is no report, and with 3 when the report is partial.
     """
-    from citewell.client.files import gather
+    from citewell.client.files import gather, may_hold_text
     from citewell.errors import Invalid
     from citewell.schemas.options import JobRequest
     from citewell_cli.connect import connect
@@ -39,7 +39,10 @@ def command(
     paths = [Path(source).expanduser() for source in sources if source not in urls]
     if " " not in topic and paths and not paths[0].exists() and not paths[0].suffix:
         raise Invalid(f"{paths[0]}: no such file or folder. A topic of several words needs quotes.")
-    files = gather(paths)
+    files = gather(paths, may_hold_text)
+    if left_out := sorted({file.path for file in gather(paths)} - {file.path for file in files}):
+        more = f" and {len(left_out) - 3} more" if len(left_out) > 3 else ""
+        note(f"Left out as empty or not text: {', '.join(path.name for path in left_out[:3])}{more}")
     if output and output.resolve() in {path.resolve() for path in paths}:
         raise Invalid(f"{output} is one of the files to read. Choose another name for the report.")
     if steering["format"] == "sections" and output:

@@ -4,6 +4,7 @@ import os
 import pwd
 import shutil
 import stat
+import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,23 +43,30 @@ def _borrowed(data: Path) -> pwd.struct_passwd:
 def account_for(data: Path, *programs: Path) -> Account:
     if os.geteuid() != 0:
         return Account(os.geteuid(), os.getegid())
-    user = _borrowed(data)
+    user, home = _borrowed(data), data.parent
     uid, gid = user.pw_uid, user.pw_gid
-    # Others may pass through the data folder, but not list it. Everything in it is private by its own mode.
-    data.parent.chmod(data.parent.stat().st_mode | stat.S_IXOTH)
-    above = [folder for path in (data, *programs) for folder in path.parents]
-    closed = [folder for folder in above if not folder.stat().st_mode & stat.S_IXOTH]
-    if not closed:
-        return Account(uid, gid, options={"user": uid, "group": gid, "extra_groups": []})
-    if not (setpriv := shutil.which("setpriv")):
-        raise Invalid(f"Postgres cannot run as root, and {user.pw_name} cannot enter {closed[0]}.")
-    # Rather than open one of the user's folders to everyone, let these two processes through it.
-    capability = "+dac_read_search" if _root_holds(2) else "+dac_override"
+    above = {folder for path in (data, *programs) for folder in path.parents}
+    closed = {folder for folder in above if not folder.stat().st_mode & stat.S_IXOTH}
+    if closed and (launcher := _passing_launcher(uid, gid)):
+        return Account(uid, gid, launcher)
+    if closed - {home}:
+        raise Invalid(
+            f"Postgres cannot run as root, and {user.pw_name} cannot enter {min(closed - {home})}. "
+            "Run as an ordinary user, or choose another CITEWELL_HOME."
+        )
+    # Others may then pass through the data folder, but not list it. All in it is private by its own mode.
+    home.chmod(home.stat().st_mode | stat.S_IXOTH)
+    return Account(uid, gid, options={"user": uid, "group": gid, "extra_groups": []})
+
+
+def _passing_launcher(uid: int, gid: int) -> list[str] | None:
+    """Lets the servers alone through root's private folders, where the system allows that."""
     identity = [f"--reuid={uid}", f"--regid={gid}", "--clear-groups", "--securebits=+no_setuid_fixup"]
-    return Account(uid, gid, [setpriv, *identity, f"--inh-caps={capability}", f"--ambient-caps={capability}"])
-
-
-def _root_holds(capability: int) -> bool:
-    """Containers often withhold the narrower of the two capabilities."""
-    line = next(line for line in Path("/proc/self/status").read_text().splitlines() if "CapEff" in line)
-    return bool(int(line.split()[1], 16) >> capability & 1)
+    if setpriv := shutil.which("setpriv"):
+        # Containers often withhold the narrower of the two.
+        for capability in ("+dac_read_search", "+dac_override"):
+            launcher = [setpriv, *identity, f"--inh-caps={capability}", f"--ambient-caps={capability}"]
+            holds_it = ["grep", "-q", "CapAmb.*[1-9]", "/proc/self/status"]
+            if subprocess.run([*launcher, *holds_it], capture_output=True).returncode == 0:
+                return launcher
+    return None

@@ -5,7 +5,7 @@ import os
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from pathlib import Path
 
-from citewell.client.files import File, gather
+from citewell.client.files import File, gather, may_hold_text
 from citewell.client.transport import Transport, route
 from citewell.errors import TooLarge
 from citewell.schemas.common import Listing
@@ -26,7 +26,8 @@ _GROUP_BYTES = 20_000_000
 def _files(given: Paths) -> list[File]:
     items = [given] if isinstance(given, str | os.PathLike) else list(given)
     named = [item for item in items if isinstance(item, File)]
-    return named + gather(Path(item).expanduser() for item in items if not isinstance(item, File))
+    paths = [Path(item).expanduser() for item in items if not isinstance(item, File)]
+    return named + gather(paths, may_hold_text)
 
 
 def _groups(files: list[File]) -> Iterator[list[File]]:
@@ -51,7 +52,7 @@ def _parts(group: list[File]) -> list[tuple[str, tuple[str, bytes]]]:
 
 class Documents(Transport):
     async def upload(self, paths: Paths, *, collection: str | None = None) -> list[Document]:
-        """Uploads files and folders, without hidden files, git-ignored files or links.
+        """Uploads files and folders, the latter without links or hidden, git-ignored, empty or media files.
 
         It returns before they are read. An unchanged file is not read again.
         """

@@ -1,8 +1,9 @@
 """Turns the files and folders that a person names into documents to upload."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,13 @@ import pathspec
 from citewell.errors import Invalid
 
 Rules = list[tuple[Path, pathspec.GitIgnoreSpec]]
+
+_NOT_TEXT = re.compile(
+    r"\.(avif|bmp|gif|heic|ico|jpe?g|png|psd|svg|tiff?|webp"
+    r"|aac|avi|flac|m4a|mkv|mov|mp3|mp4|ogg|wav|webm"
+    r"|class|dll|dylib|exe|o|otf|pyc|so|ttf|woff2?)",
+    re.IGNORECASE,
+)
 
 
 class File(NamedTuple):
@@ -71,13 +79,21 @@ def _name(path: Path) -> str:
     return os.fsencode(path.as_posix()).decode(errors="replace")
 
 
-def gather(paths: Iterable[Path]) -> list[File]:
-    """Files keep their names and folders their layout. No two files get one name, and none comes twice."""
+def may_hold_text(file: File) -> bool:
+    """A folder's logo or empty file is no source, so failing to read it should not make a report partial."""
+    return not _NOT_TEXT.fullmatch(file.path.suffix) and file.path.stat().st_size > 0
+
+
+def gather(paths: Iterable[Path], wanted: Callable[[File], bool] = lambda _: True) -> list[File]:
+    """Files keep their names and folders their layout. No two files get one name, and none comes twice.
+
+    `wanted` chooses among the files of folders. A file that is named outright is always taken.
+    """
     found: dict[Path, str] = {}
     for path in paths:
         if path.is_dir():
-            if not (inside := walk(path)):
-                raise Invalid(f"{path} holds no files, apart from hidden and git-ignored ones.")
+            if not (inside := list(filter(wanted, walk(path)))):
+                raise Invalid(f"{path} holds no files to read. Hidden and git-ignored ones do not count.")
             top = _name(Path(path.resolve().name))
             found |= {file.path: f"{top}/{file.name}" for file in inside}
         elif path.is_file():
