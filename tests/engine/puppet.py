@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 import time
+from pathlib import Path
 
 from citewell import errors
 from citewell.schemas.jobs import Status
@@ -12,10 +13,12 @@ from citewell.store.usage import Call
 from citewell_worker.engine.contract import Again, Kind, Service
 from citewell_worker.engine.process import serve
 
+DIARY = Path(os.environ["PUPPET_DIARY"])
+
 
 def note(attempt, what, **details):
     line = {"what": what, "step": attempt.step.id, "at": time.time(), "pid": os.getpid(), **details}
-    with open(os.environ["PUPPET_DIARY"], "a") as diary:  # noqa: PTH123
+    with DIARY.open("a") as diary:
         diary.write(f"{line!r}\n")
 
 
@@ -30,8 +33,10 @@ async def call(attempt, service, seconds=0, tokens=0, answers=None, retry_after=
         note(attempt, "call", key=permit.key, service=service.name)
         await asyncio.sleep(seconds)
         note(attempt, "answer")
-        number = attempt.store.queue.redis.incr(f"puppet:{attempt.step.id}")
-        answers = answers or {}
+        with DIARY.with_name(f"calls-{attempt.step.id}").open("ab") as tally:
+            tally.write(b".")
+            number = tally.tell()
+        answers = {} if DIARY.with_name(f"mended-{service.label}").exists() else answers or {}
         if name := answers.get(permit.key) or answers.get(str(number)) or answers.get("always"):
             fail(name, **({"retry_after_seconds": retry_after} if name == "RateLimited" else {}))
 

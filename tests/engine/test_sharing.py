@@ -120,11 +120,9 @@ def test_two_permits_in_one_step_do_not_repeat_the_first_call(rig):
     assert len(rig.noted("call", *ids)) == 12
 
 
-@pytest.mark.parametrize(
-    ("batch", "answers"),
-    [("batch_key", {"1": "KeyRejected"}), ("batch_outage", {"1": "Unavailable", "2": "Unavailable"})],
-)
-def test_a_bad_key_or_an_outage_holds_a_batch_until_it_is_released(rig, batch, answers):
+@pytest.mark.parametrize("error", ["KeyRejected", "Unavailable"])
+def test_a_bad_key_or_an_outage_holds_a_batch_until_it_is_released(rig, error):
+    batch, answers = f"batch_{error}", {"always": error}
     jobs = [rig.job(batch=batch) for _ in range(3)]
     ids = [rig.add(job, **calling(f"model:{batch}", 0.3, answers, keys=["k"])) for job in jobs]
     for step in ids:
@@ -133,7 +131,8 @@ def test_a_bad_key_or_an_outage_holds_a_batch_until_it_is_released(rig, batch, a
     rig.reach(late, "held")
     assert not rig.noted("start", late)
     [pause] = rig.sql("SELECT input FROM steps WHERE kind = 'batch.pause' AND input->>'batch_id' = %s", batch)
-    assert pause["input"]["error"]["message"] == f"{answers['1']} happened"
+    assert pause["input"]["error"]["message"] == f"{error} happened"
+    (rig.folder / f"mended-{batch}").touch()
     rig.store.call(steps.release, batch)
     finish(rig, [*ids, late])
 

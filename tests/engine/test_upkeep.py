@@ -2,8 +2,10 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from citewell.logs import redact
+from citewell.schemas.common import Problem
 from citewell.settings import load_settings
 from citewell.store import pages, retention, steps
+from citewell.store.db import as_json
 from citewell.store.queue import Queue
 from citewell_worker.engine import sweeper
 from tests.engine.rig import new_job
@@ -76,6 +78,14 @@ def test_a_running_job_with_no_step_left_fails(store):
 )
 def test_celery_is_given_the_same_redis(url, broker):
     assert Queue(url).broker_url == broker
+
+
+@pytest.mark.parametrize("wrap", [dict, as_json])
+@pytest.mark.parametrize(("text", "stored"), [("a\0b", "ab"), ("a\ud800b", "a?b"), ("\\u0000", "\\u0000")])
+def test_json_parameters_take_models_and_any_text(store, wrap, text, stored):
+    value = wrap({"text": text, "model": Problem(code="a", message="b")})
+    read = store.call(lambda tx: tx.value("SELECT %s", (value,)))
+    assert read == {"text": stored, "model": {"code": "a", "message": "b"}}
 
 
 def test_credentials_in_addresses_and_headers_are_redacted():

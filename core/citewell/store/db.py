@@ -13,9 +13,9 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import orjson
 import psycopg
-from psycopg.adapt import Dumper
+from psycopg.adapt import Dumper, PyFormat
 from psycopg.rows import dict_row
-from psycopg.types.json import Jsonb, JsonbDumper, set_json_dumps, set_json_loads
+from psycopg.types.json import Jsonb, set_json_dumps, set_json_loads
 from pydantic import BaseModel
 
 from citewell.errors import Invalid
@@ -61,7 +61,7 @@ def _connect(url: str) -> psycopg.Connection[Row]:
     set_json_dumps(_dump_json, connection)
     set_json_loads(orjson.loads, connection)
     connection.adapters.register_dumper(str, _TextDumper)
-    connection.adapters.register_dumper(dict, JsonbDumper)
+    connection.adapters.register_dumper(dict, connection.adapters.get_dumper(Jsonb, PyFormat.TEXT))
     return connection
 
 

@@ -42,7 +42,7 @@ CELERY_SETTINGS = {
     "broker_transport_options": {
         "queue_order_strategy": "priority",
         "priority_steps": [0],
-        "visibility_timeout": 3600,
+        "ack_emulation": False,
         "socket_timeout": 5,
         "socket_connect_timeout": 2,
         "health_check_interval": 10,
@@ -139,7 +139,7 @@ def serve(
     """`warm` starts loading, in the background, what the first steps will need."""
     settings = load_settings()
     logs.configure(settings)
-    # Each query gives up the interpreter lock several times, and would wait 5 ms each time behind busy threads.
+    # Each query gives up the interpreter lock several times, and would wait 5 ms for it each time.
     sys.setswitchinterval(0.001)
     signals: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT):
