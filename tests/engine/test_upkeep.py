@@ -64,6 +64,7 @@ def test_a_backlog_is_not_sent_twice_but_a_lost_message_is(store):
 def test_a_running_job_with_no_step_left_fails(store):
     stalled, busy = new_job(store), new_job(store)
     store.call(steps.add, "plain", {}, owner="admin", job_id=busy)
+    store.call(lambda tx: tx.execute("UPDATE jobs SET created_at = now() - interval '1 hour'"))
     store.call(sweeper.end_stalled)
     assert column(store, "SELECT id FROM jobs WHERE status = 'failed'") == {stalled}
 

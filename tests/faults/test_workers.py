@@ -61,7 +61,7 @@ def test_work_outlasts_an_emptied_redis_and_a_crashed_postgres_with_nothing_repe
         rig.start()
         call = {"service": {"name": "model:one", "label": "the model", "concurrency": 1}, "seconds": 0.2}
         ids = rig.add_all(rig.job(), [{"calls": [call]}] * 4)
-        rig.reach(ids[-1], "waiting")
+        eventually(lambda: rig.sql("SELECT id FROM steps WHERE state = 'waiting'"))
         servers.redis.kill()
         servers.redis.restart()
         assert [rig.reach(step, "done")["failures"] for step in ids] == [0] * 4

@@ -74,7 +74,7 @@ def announce_waits(tx: Tx) -> None:
 
 def end_stalled(tx: Tx) -> None:
     """A running job with no open step can never move again. That is a bug, but it must not be a hang."""
-    stalled = """status = 'running' AND NOT EXISTS (
+    stalled = """status = 'running' AND created_at < now() - interval '1 minute' AND NOT EXISTS (
         SELECT FROM steps
         WHERE job_id = jobs.id AND coalesce(finished_at, now()) > now() - interval '1 minute')"""
     for job in tx.all(f"SELECT id FROM jobs WHERE {stalled} FOR NO KEY UPDATE SKIP LOCKED"):
