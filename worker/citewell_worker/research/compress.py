@@ -9,13 +9,15 @@ from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
 from citewell_worker.research.library import Item, Library, Ranker, in_reading_order, in_turn
 from citewell_worker.research.run import Run, Snapshot
 from citewell_worker.research.state import OPENING, Section, State
+from citewell_worker.text.terms import terms
 
 TOKENS_A_QUESTION = 2000
 _TOKENS_FOR_EVERYTHING = 12_000
 _FLOOR = 0.2
 """Passages that score less than this share of the best are noise."""
 _SURE = 2
-"""BM25's best for each question stay whatever the model picks, so that a weak one cannot lose them."""
+"""A section's best passages for each question are its own, whichever other section wants them."""
+_SHORT_BLOCK_TOKENS = 1000
 _FEW_DOCUMENTS = 12
 _CONTESTED = 100
 _BEFORE_COMPRESS = ("new", "search", "pick", "read", "compress")
@@ -28,7 +30,6 @@ async def compress(attempt: Attempt) -> Outcome:
     job = await asking.load(attempt)
     state, section = job.state, job.state.section(attempt.step.input["section"])
     library = await Library.open(attempt, state)
-    queries = queries_of(state, section)
     ranked = _own_share(state, section, library)
     asker = await Asker.of(attempt, job, "compress")
     uses_model = state.options.depth != "quick" and section.id != OPENING and state.hurry == "no"
@@ -41,7 +42,9 @@ async def compress(attempt: Attempt) -> Outcome:
         candidates = [*ranked[:_SURE], *_from_each_document(state, library, ranked), *ranked]
         if uses_model and asker.room:
             shown, kept = await _judge(asker, section, library, candidates)
-            kept = [*ranked[: _SURE * len(queries)], *kept, *_from_each_document(state, library, ranked)]
+            # BM25's best for each question stays whatever the model picks, so a weak one cannot lose it.
+            kept = [*ranked[: len(section.open_questions)], *_with_short_blocks(library, kept)]
+            kept += _from_each_document(state, library, ranked)
             kept = library.fit(_with_blocks(state, library, kept), _TOKENS_FOR_EVERYTHING)
         else:
             kept = library.fit(_with_blocks(state, library, candidates), _budget(job, section))
@@ -65,8 +68,15 @@ def queries_of(state: State, section: Section) -> list[str]:
     """One for each open question. The search queries add its words in the pages' own languages."""
     if section.id == OPENING:
         return [state.topic]
-    recent = " ".join(section.queries[-3:])
-    return [f"{question} {recent}" for question in section.open_questions or section.questions]
+    questions = section.open_questions or section.questions
+    asked = [set(terms(question)) for question in questions]
+    queries = list(questions)
+    for query in section.queries[-3:]:
+        # A query joins the question nearest to it. One in another language is as near to all.
+        shared = [len(words.intersection(terms(query))) for words in asked]
+        for place, count in enumerate(shared):
+            queries[place] += f" {query}" if count == max(shared) else ""
+    return queries
 
 
 def _own_share(state: State, section: Section, library: Library) -> list[Item]:
@@ -143,6 +153,13 @@ def _with_blocks(state: State, library: Library, items: list[Item]) -> list[Item
     if state.scope != "complete":
         return items
     return [part for item in items[:200] for part in library.whole_block(item)]
+
+
+def _with_short_blocks(library: Library, items: list[Item]) -> list[Item]:
+    """Part of a short list misleads: a reader takes it for the whole."""
+    blocks = (library.whole_block(item) for item in items)
+    short = (block for block in blocks if sum(part.tokens for part in block) <= _SHORT_BLOCK_TOKENS)
+    return [*items, *(part for block in short for part in block)]
 
 
 async def _judge(

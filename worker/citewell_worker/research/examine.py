@@ -57,16 +57,18 @@ class Examiner:
     def _recite(
         self, draft: Draft, cited: list[Item], result: Check | None
     ) -> tuple[list[Item], Check | None]:
+        """Better passages for a claim whose own are missing, lack something, or are plainly the wrong ones."""
         nearest = self.nearest(draft.text)
-        tries = [nearest[:1], nearest, list(dict.fromkeys([*cited, *nearest]))] if nearest else []
-        checked = [(items, self._check(draft, items)) for items in tries]
-        for items, other in checked:
-            if other.strict and not other.problem:
-                return items, other
-        if result and not result.problem:
+        if not nearest:
             return cited, result
-        sound = [(items, other) for items, other in reversed(checked) if not other.problem]
-        return sound[0] if sound else (cited, result) if result or not checked else checked[-1]
+        if result and not result.problem:
+            other = None if nearest[0] in cited else self._check(draft, nearest[:1])
+            return (nearest[:1], other) if other and other.strict else (cited, result)
+        tries = [nearest[:1], nearest, list(dict.fromkeys([*cited, *nearest]))]
+        checked = [(items, self._check(draft, items)) for items in tries]
+        strict = [pair for pair in checked if pair[1].strict]
+        sound = [pair for pair in reversed(checked) if not pair[1].problem]
+        return next(iter([*strict, *sound]), (cited, result or checked[-1][1]))
 
     def _keep_script(self, draft: Draft) -> None:
         """Models drift into the script of their sources. Quotations and code stay as written."""

@@ -20,7 +20,7 @@ from citewell_worker.search.hits import Hit, SearchRequest
 from citewell_worker.text.terms import language_of, terms
 
 _PRIMARY = ("gov", "edu", "int", "ac", "docs", "arxiv", "doi")
-_MOST_SHOWN = 16
+_MOST_SHOWN = 12
 _SNIPPET_CHARS = 400
 
 
@@ -186,4 +186,4 @@ async def pick(attempt: Attempt) -> Outcome:
 
 def _shown(hit: Candidate) -> str:
     where = ", ".join(filter(None, [urls.site(hit.url), str(hit.published_at or "")]))
-    return material(" ".join(f"{clip(hit.title, 25)} ({where}) {clip(hit.snippet, 30)}".split()))
+    return material(" ".join(f"{clip(hit.title, 25)} ({where}) {clip(hit.snippet, 40)}".split()))

@@ -184,6 +184,7 @@ def _planted(shown: list[Item], chance: random.Random) -> list[Draft]:
         text = plant(material(item.text), chance.randrange(2**32))
         if text and count_tokens(text) <= _PLANTED_TOKENS // _PLANTED:
             planted[text] = Draft(text=text, cites=[item.span])
-        if len(planted) == _PLANTED:
+        if len(planted) == 3 * _PLANTED:
             break
-    return list(planted.values())
+    # In a long sentence even a good judge may overlook a small change.
+    return [planted[text] for text in sorted(planted, key=count_tokens)[:_PLANTED]]

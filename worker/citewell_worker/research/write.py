@@ -51,6 +51,8 @@ async def write(attempt: Attempt) -> Outcome:
         mine.passages = [item.span for item in shown]
         if written:
             mine.drafts = [draft.model_copy() for draft in written.drafts]
+        # Those who sum up see only part of the evidence, so the gaps that count are the sections' own.
+        if written and (section in state.body or not written.drafts):
             mine.gaps = [to_script(gap, state.language) for gap in written.gaps]
         if cut_off and state.scope == "complete":
             mine.gaps.append(say("gap.cut_off", state.language, title=section.title or state.title))
