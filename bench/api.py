@@ -31,6 +31,10 @@ def p95(seconds):
     return 1000 * sorted(seconds)[int(len(seconds) * 0.95)]
 
 
+def cpu_seconds(process):
+    return sum(process.cpu_times()[:2])
+
+
 def within(name, milliseconds, target):
     return Check(name, f"{milliseconds:.1f} ms", f"at most {target} ms", milliseconds <= target)
 
@@ -65,11 +69,13 @@ async def watched(stack, key, job_ids, rounds):
             url = f"{stack.url.replace('http', 'ws')}/v1/jobs/{job_id}/ws?after=1"
             socket = await exits.enter_async_context(connect(url, subprotocols=["bearer", key], proxy=None))
             sockets.setdefault(job_id, []).append(socket)
-        memory = psutil.Process(stack.api.pid).memory_info().rss
+        process = psutil.Process(stack.api.pid)
+        memory, cpu = process.memory_info().rss, cpu_seconds(process)
         for job_id in list(sockets) * rounds:
             sending = stack.store.run(events.emit, job_id, "measured", {"sent": time.time()})
             await asyncio.wait_for(asyncio.gather(sending, *map(receive, sockets[job_id])), 30)
-    return delays, memory
+        cpu = cpu_seconds(process) - cpu
+    return delays, memory, cpu
 
 
 def load(count):
@@ -82,29 +88,30 @@ def load(count):
 
         submit(5)
         yield Check("Memory after the first jobs", f"{process.memory_info().rss / 2**20:.0f} MB")
-        start, cpu = time.perf_counter(), sum(process.cpu_times()[:2])
+        start, cpu = time.perf_counter(), cpu_seconds(process)
         with ThreadPoolExecutor(CLIENTS) as threads:
             ids = [
                 job["id"] for part in threads.map(submit, [2 * count // CLIENTS] * CLIENTS) for job, _ in part
             ]
         rate = len(ids) / (time.perf_counter() - start)
         yield Check(f"Submissions a second, {CLIENTS} clients", f"{rate:.0f}", "at least 200", rate >= 200)
-        yield Check(
-            "API CPU a submission", f"{1000 * (sum(process.cpu_times()[:2]) - cpu) / len(ids):.1f} ms"
-        )
+        yield Check("API CPU a submission", f"{1000 * (cpu_seconds(process) - cpu) / len(ids):.1f} ms")
 
         def poll(place):
             return requests(stack, key, "GET", [f"/v1/jobs/{job_id}" for job_id in ids[place::CLIENTS]])
 
+        cpu = cpu_seconds(process)
         with ThreadPoolExecutor(CLIENTS) as threads:
             polls = [seconds for part in threads.map(poll, range(CLIENTS)) for _, seconds in part]
         yield within(f"A poll, {CLIENTS} clients, p95", p95(polls), 20)
+        yield Check("API CPU a poll", f"{1000 * (cpu_seconds(process) - cpu) / len(ids):.1f} ms")
 
-        delays, memory = asyncio.run(watched(stack, key, ids[:count], 1))
+        delays, memory, _ = asyncio.run(watched(stack, key, ids[:count], 1))
         yield within(f"Commit to socket, {count:,} on a job each, p95", p95(delays), 100)
         yield Check(f"Memory with {count:,} websockets", f"{memory / 2**20:.0f} MB")
-        delays, _ = asyncio.run(watched(stack, key, ids[-1:] * count, 20))
+        delays, _, cpu = asyncio.run(watched(stack, key, ids[-1:] * count, 20))
         yield within(f"Commit to socket, {count:,} on one job, p95", p95(delays), 100)
+        yield Check("API CPU for each such event", f"{1000 * cpu / 20:.1f} ms")
 
 
 async def interfaces(stack, repeats):

@@ -21,7 +21,7 @@ MAX_VALUES = 1_000_000
 KEYED = ("/v1/", "/mcp")
 
 
-def _check_json(body: bytes) -> None:
+def check_json(body: bytes) -> None:
     too_deep = Invalid(f"The JSON body is nested more than {MAX_NESTING} levels deep.")
     try:
         level = [json.loads(body)]
@@ -106,5 +106,5 @@ class Gate:
             return receive
         body = await Request(scope, receive).body()
         if body:
-            _check_json(body)
+            check_json(body)
         return _replaying(body, receive)

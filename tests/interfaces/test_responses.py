@@ -113,10 +113,10 @@ def test_a_failure_has_its_cause(client, world):
 
 def test_structured_output(client):
     class Found(pydantic.BaseModel):
-        megawatts: int | None
+        generates: int | None
 
     response = client.responses.parse(input=FACT.question, text_format=Found, **QUICK)
-    assert response.output_parsed == Found(megawatts=312)
+    assert response.output_parsed == Found(generates=312)
 
 
 def test_direct_replies_continue_a_conversation(client, jobs, world):

@@ -112,7 +112,7 @@ def _object(text: str | None) -> dict[str, Any]:
         value = None
     if not isinstance(value, dict):
         raise Invalid("options: must be a JSON object.")
-    gate._check_json(data)
+    gate.check_json(data)
     return value
 
 
