@@ -74,6 +74,8 @@ def test_an_uploaded_table_asks_for_its_column_and_a_paused_batch_for_a_new_budg
     page.get_by_label("Budget in tokens").fill("10000000")
     button(page, "Resume").click()
     expect(page.locator("#batch-head .status")).to_have_text("Completed", timeout=90_000)
+    # A fresh page has no redraw under way that the deletion could overtake.
+    page.reload()
     page.get_by_role("button", name="Delete").click()
     button(page, "Delete").click()
     expect(page.get_by_text("No batches yet.")).to_be_visible()

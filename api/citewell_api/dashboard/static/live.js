@@ -32,6 +32,8 @@ function morph(old, fresh) {
 }
 
 async function draw() {
+  // The page is about to be left, perhaps because what it shows is being deleted.
+  if (main.querySelector("[data-then][aria-busy]")) return;
   const reply = await fetch(location.href).catch(() => null);
   const page = await reply?.text().catch(() => null);
   const reachable = Boolean(page) && reply.status < 500;
