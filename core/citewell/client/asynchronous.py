@@ -11,13 +11,13 @@ from citewell.schemas.tools import Check, FetchOutput, SearchOutput
 class AsyncClient(Batches):
     """A client for asyncio. Lists are async iterators that fetch further pages as you go."""
 
-    async def search(self, query: str, **options: Any) -> SearchOutput:
+    async def search(self, /, query: str, **options: Any) -> SearchOutput:
         """One web search, with no job. The options are the fields of `SearchInput`; check `success`."""
         return await self._call(
             SearchOutput, "POST", route("tools", "search"), json={"query": query, **options}
         )
 
-    async def fetch(self, url: str, **options: Any) -> FetchOutput:
+    async def fetch(self, /, url: str, **options: Any) -> FetchOutput:
         """One page as Markdown, with no job. The options are the fields of `FetchInput`; check `success`."""
         return await self._call(FetchOutput, "POST", route("tools", "fetch"), json={"url": url, **options})
 
