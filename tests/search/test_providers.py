@@ -268,6 +268,10 @@ def test_a_long_query_is_shortened_at_a_word_and_keeps_its_operators(ask, name, 
     assert len(sent.get("ori_question", "")) <= 128 and int(sent.get("count", 0)) <= 50
 
 
+def test_a_site_alone_is_a_query(ask):
+    assert ask.sent("tavily", "site:a.test")["query"] == "a.test"
+
+
 def test_searxng_is_sent_no_commands_and_a_jobs_options(ask):
     sent = ask.sent("searxng", "!!g :fr <3 ferry", options={"searxng": {"engines": ["a", "b"]}})
     assert (sent["q"], sent["engines"]) == ("g fr 3 ferry", "a,b")

@@ -60,6 +60,7 @@ def test_difys_results_are_never_cached(bench):
     [
         ({"results": [], "unresponsive_engines": [["bing", "timeout"]]}, 2),
         (Reply(status=403), 1),
+        (Reply(status=429, headers={"Retry-After": "0"}), 4),
         (Reply(status=429, headers={"Retry-After": "3600"}), 1),
     ],
 )
@@ -69,10 +70,10 @@ def test_a_failing_provider_gives_way_to_the_next(bench, two, answer, tries):
     assert len(two[0].requests) == tries
 
 
-def test_a_short_rate_limit_is_left_to_the_engine_and_a_provider_that_is_down_is_skipped(bench, two):
+def test_a_lone_rate_limit_is_left_to_the_engine_and_a_provider_that_is_down_is_skipped(bench, two):
     two[0].add("/search", Reply(status=429))
-    with pytest.raises(RateLimited):
-        bench.wait(searching(bench))
+    with pytest.raises(RateLimited, match="limiter"):
+        bench.wait(searching(bench, ["searxng"]))
     bench.down.add("search:searxng")
     assert bench.wait(searching(bench))[0].provider == "tavily"
     assert len(two[0].requests) == 1

@@ -20,7 +20,7 @@ from citewell_worker.parsing import Parser
 from citewell_worker.search import filters
 from citewell_worker.search.hits import Hit, SearchRequest
 from citewell_worker.search.provider import Ask, Provider
-from citewell_worker.search.query import of_request
+from citewell_worker.search.query import of_request, parse
 from citewell_worker.search.urls import canonical, is_web
 from citewell_worker.text.document import Unreadable
 from citewell_worker.text.walls import is_wall
@@ -72,32 +72,37 @@ async def search(attempt: Attempt, request: SearchRequest, chain: Sequence[str])
     place = attempt.step.input.get("search") or {}
     if place.get("failures") != attempt.step.failures:
         # The engine is retrying the whole chain.
-        place = {"failures": attempt.step.failures, "at": 0, "errors": [], "retried": False, "outage": False}
+        place = {"failures": attempt.step.failures, "at": 0, "errors": [], "retries": 0, "outage": False}
     at = min(place["at"], len(chain) - 1)
     while at + 1 < len(chain) and await attempt.is_down(_service(attempt.settings, chain[at])):
         at += 1
     try:
         hits = await _search_one(attempt, request, chain[at])
     except (Unavailable, KeyRejected, Refused) as error:
-        is_last = at + 1 == len(chain)
-        if isinstance(error, RateLimited) and (
-            is_last or (error.retry_after_seconds or 0) <= LONG_PAUSE_SECONDS
-        ):
-            raise
-        if is_last:
+        if at + 1 == len(chain):
+            if isinstance(error, RateLimited):
+                raise
             raise _of_chain(error, place) from error
-        # A time-out has cost long enough already.
-        if error.code in ("unavailable", "bad_reply") and not place["retried"]:
-            raise Again(delay_seconds=0.5, search={**place, "at": at, "retried": True}) from error
+        if (pause := _pause_before_retry(error, place["retries"])) is not None:
+            place = {**place, "at": at, "retries": place["retries"] + 1}
+            raise Again(delay_seconds=pause, search=place) from error
         errors = [*place["errors"], error.message]
         outage = place["outage"] or isinstance(error, Unavailable)
         raise Again(
-            search={**place, "at": at + 1, "errors": errors, "retried": False, "outage": outage}
+            search={**place, "at": at + 1, "errors": errors, "retries": 0, "outage": outage}
         ) from error
     if not hits and place["errors"]:
         # The provider that failed might have found something.
         raise _of_chain(Refused(f"{provider_of(chain[at]).label} found nothing.", code="no_results"), place)
     return hits
+
+
+def _pause_before_retry(error: CitewellError, retries: int) -> float | None:
+    """None if the next provider is the better bet. A time-out, for one, has cost long enough already."""
+    if isinstance(error, RateLimited):
+        pause = 1 if error.retry_after_seconds is None else error.retry_after_seconds
+        return pause if retries < 3 and pause <= LONG_PAUSE_SECONDS else None
+    return 0.5 if error.code in ("unavailable", "bad_reply") and not retries else None
 
 
 def _of_chain(last: CitewellError, place: Mapping[str, Any]) -> CitewellError:
@@ -130,7 +135,8 @@ async def _search_one(attempt: Attempt, request: SearchRequest, name: str) -> li
     service = _service(settings, name)
     name, _, dataset = name.partition(":")
     query = of_request(request)
-    if not query.parts and not query.sites:
+    query.parts = query.parts or [(place, False) for place in parse(request.query).sites]
+    if not query.parts:
         raise Refused("The query has no words to search for.", code="empty_query")
     options = dict(request.options.get(name, {}))
     check_options({name: options})

@@ -20,9 +20,9 @@ async def read(call: Call, url: str, fresh: bool) -> Text:
         "maxAge": 0 if fresh else int(call.attempt.settings.page_cache_seconds * 1000),
         "skipTlsVerification": False,
     }
-    # An older server of one's own has only the first version, and is given as `.../v1`.
-    path = "/scrape" if call.url.endswith("/v1") else "/v2/scrape"
-    data = (await call.json(call.at(path), body=body, headers=call.bearer, classify=_classify))["data"]
+    data = (await call.json(call.at("/v2/scrape"), body=body, headers=call.bearer, classify=_classify))[
+        "data"
+    ]
     about = data.get("metadata") or {}
     if (status := about.get("statusCode") or 200) >= 400:
         raise page_failed(call, f": the site answered {status}")

@@ -3,7 +3,7 @@ from typing import Literal
 
 import httpx
 
-from citewell.errors import CitewellError, Refused, Unavailable
+from citewell.errors import CitewellError, RateLimited, Refused, Unavailable
 from citewell_worker.search.hits import Hit
 from citewell_worker.search.provider import Ask, Provider, hit, rows
 from citewell_worker.wire import Call
@@ -18,6 +18,8 @@ def _classify(call: Call, response: httpx.Response) -> CitewellError | None:
             "SearXNG refused the JSON format. Enable it: add `json` to `search.formats` in its settings.yml.",
             code="bad_setting",
         )
+    if response.status_code == 429 and "retry-after" not in response.headers:
+        return RateLimited("SearXNG answered 429. Turn off `server.limiter` in its settings.yml.")
     return None
 
 

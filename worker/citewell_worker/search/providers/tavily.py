@@ -26,6 +26,8 @@ async def search(call: Call, ask: Ask) -> list[Hit]:
         "include_raw_content": "markdown" if ask.need_content else None,
         **ask.options,
     }
+    if query.after or query.before:
+        body.pop("time_range", None)
     reply = await call.json(call.at("/search"), body=body, headers=call.bearer, classify=_classify)
     return [
         hit(
