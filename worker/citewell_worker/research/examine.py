@@ -57,7 +57,7 @@ class Examiner:
     def _recite(
         self, draft: Draft, cited: list[Item], result: Check | None
     ) -> tuple[list[Item], Check | None]:
-        """Better passages for a claim whose own are missing, lack something, or are plainly the wrong ones."""
+        """Better passages for a claim whose own are missing, lack something, or are the wrong ones."""
         nearest = self.nearest(draft.text)
         if not nearest:
             return cited, result
