@@ -173,8 +173,20 @@ def test_a_planted_claim_is_false_by_its_passage():
         for seed in range(5):
             claim = plant(passage, seed)
             assert claim == plant(passage, seed)
-            assert check(claim, [passage]).strict is False, claim
+            assert claim and check(claim, [passage]).strict is False, passage
     assert plant("Welcome!", 1) is None
+    assert plant("For details of replica slots, see Section 27.2 (added in 2019).", 1) is None
+
+
+def test_a_keywords_case_and_a_cells_capital_mean_nothing():
+    passage = "After a truncate, sequences keep their start value."
+    found = check("`TRUNCATE` | Stay at their start value", [passage])
+    assert (found.problem, found.unmatched_names) == (None, [])
+
+
+def test_a_claim_that_runs_on_or_repeats_itself_is_not_confirmed():
+    assert "too long" in check("Acme 1 " * 200, [FERRY]).problem
+    assert check("Acme buys Zed, " * 60, ["Acme buys Zed, " * 80]).strict is False
 
 
 def test_no_text_breaks_the_checks():

@@ -14,7 +14,8 @@ _NAMED_SCALE = re.compile(
     r"|(?:\(|单位:? ?)(?:人民币)?(百万|千万|万|亿|千)"
 )
 _SUM = re.compile(
-    r"total|combin|together|altogether|\bsum\b|in all|overall|between them|\bboth\b|\bplus\b|bring|lift|rais|reach|adds? up"
+    r"total|combin|together|altogether|\bsum\b|in all|overall|between them|\bboth\b|\bplus\b"
+    r"|bring|lift|rais|reach|adds? up"
     r"|合计|共|总|加起来|之和|累计|相加",
     re.IGNORECASE,
 )

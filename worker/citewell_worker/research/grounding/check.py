@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 from citewell_worker.research.grounding import quotations, wording
 from citewell_worker.research.grounding.comparison import Comparison
+from citewell_worker.research.grounding.figures import figures
 from citewell_worker.research.grounding.planting import plant
-from citewell_worker.research.grounding.reading import Sentence
+from citewell_worker.research.grounding.reading import Sentence, plain
 
 __all__ = ["Check", "best_support", "check", "plant", "tighten"]
 
-MAX_CLAIM_CHARACTERS = 3000
+MAX_CLAIM_CHARACTERS = 2000
+MAX_CLAIM_FIGURES = 40
 _LIKELIEST = 6
 _DECORATION = re.compile(r"""^\s*(?:[-+•>]|\d{1,3}[.)]) |\[\d+\]|[\s`"'“”「」]""")
 
@@ -33,7 +35,7 @@ def check(claim: str, evidence: Sequence[str], *, context: str = "") -> Check:
     """`evidence` is the cited passages, each after its page's title, date, heading and table header on lines
     of their own. `context` is the user's question and the section's title.
     """
-    if len(claim) > MAX_CLAIM_CHARACTERS:
+    if _is_too_long(claim):
         return Check("it is too long to be checked as one claim", [], False, False, False)
     compared = Comparison(claim, evidence, context)
     if not compared.sentences:
@@ -46,12 +48,20 @@ def check(claim: str, evidence: Sequence[str], *, context: str = "") -> Check:
     # Spans in the plain form are spans in the claim as written.
     shift = len(claim) - len(claim.lstrip(" \n\t*"))
     unmatched = [
-        claim[shift + slot.tokens[0].start : shift + slot.tokens[-1].end] for slot in compared.absent_names
+        claim[shift + slot.tokens[0].start : shift + slot.tokens[-1].end]
+        for slot in compared.absent_names
+        if any(token.sure for token in slot.tokens)
+        or compared.takes_a_names_place(slot)
+        or (translated and not compared.claim.is_row)
     ]
     strict: bool | None = not problem and compared.holds_strictly()
     if translated and not problem and not strict:
         strict = None
     return Check(problem, list(dict.fromkeys(unmatched + terms)), False, translated, strict)
+
+
+def _is_too_long(claim: str) -> bool:
+    return len(claim) > MAX_CLAIM_CHARACTERS or len(figures(plain(claim))) > MAX_CLAIM_FIGURES
 
 
 def _is_verbatim(compared: Comparison) -> bool:
@@ -64,7 +74,9 @@ def _is_verbatim(compared: Comparison) -> bool:
 
 def best_support(claim: str, passages: Sequence[str], limit: int = 2) -> list[int]:
     """The places of the passages that carry most of a claim, best first. Each adds something to the last."""
-    compared = Comparison(claim[:MAX_CLAIM_CHARACTERS], passages)
+    if _is_too_long(claim):
+        return []
+    compared = Comparison(claim, passages)
     left = [token for token in compared.claim.tokens if token.weight]
     whole = sum(token.weight for token in left)
     # Only the likeliest few are worth reading sentence by sentence.
@@ -93,7 +105,9 @@ def best_support(claim: str, passages: Sequence[str], limit: int = 2) -> list[in
 
 def tighten(claim: str, passage: str) -> tuple[int, int]:
     """The span of the whole sentences or rows that carry a claim, or all of the passage where unsure."""
-    compared = Comparison(claim[:MAX_CLAIM_CHARACTERS], [passage])
+    if _is_too_long(claim):
+        return 0, len(passage)
+    compared = Comparison(claim, [passage])
     chosen = list(compared.carriers)
     if not chosen or (any(compared.foreign) and not _is_verbatim(compared)):
         return 0, len(passage)

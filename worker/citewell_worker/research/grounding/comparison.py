@@ -10,6 +10,7 @@ from citewell_worker.research.grounding.figures import Figure
 from citewell_worker.research.grounding.reading import Reading, Sentence, Token, read, read_claim
 from citewell_worker.research.grounding.slots import Slot
 
+_MAX_HOMES, _MAX_PAIRS = 300, 2000
 _KNOWN_LANGUAGES = ("en", "zh")
 _LAST_YEAR = re.compile(
     r"(?:last|previous|prior) year|year (?:earlier|before|ago)|year.o\w+.year|去年|上一?年|同比", re.I
@@ -40,7 +41,7 @@ class Comparison:
             keys = [source.keys[0] for source in sources]
             if keys and slot.keys[0] not in keys:
                 # From here on, a figure in another format is the same word.
-                likeliest = max(sources, key=lambda source: slots.fit(slot, source).total)
+                likeliest = max(sources[:8], key=lambda source: slots.fit(slot, source).total)
                 self.claim.rekey(slot.first, likeliest.keys[0])
 
     @cached_property
@@ -72,6 +73,14 @@ class Comparison:
             if (new := [t for t in names.missing(self.claim, slot.first, slot.last, both) if t in absent])
         }
 
+    @cached_property
+    def _is_tangled(self) -> bool:
+        """Whether both sides repeat themselves so much that trying each place would take too long."""
+        facts = [token.key for token in self.claim.tokens if token.name or token.figure]
+        homes = sum(len(sentence.places.get(key, ())) for key in facts for sentence in self.sentences)
+        pairs = sum(len(s.places.get(token.key, ())) for token in self.claim.tokens for s in self.carriers)
+        return homes > _MAX_HOMES or pairs > _MAX_PAIRS
+
     def figure_problem(self) -> str | None:
         for slot, sources in self.figures.items():
             figure = _figure(slot)
@@ -101,17 +110,19 @@ class Comparison:
             if not telling or any(token not in new for token in telling):
                 continue
             if new[0].weight < 1:
-                is_wrong = len(new) > 2 and not any(self.foreign) and self._takes_a_names_place(slot)
+                is_wrong = len(new) > 2 and not any(self.foreign) and self.takes_a_names_place(slot)
             elif new[0].word.removesuffix("s").isupper():
                 # Writers abbreviate from their own knowledge, as in "LFP" for lithium iron phosphate.
-                is_wrong = self._takes_a_names_place(slot)
+                is_wrong = self.takes_a_names_place(slot)
             else:
                 is_wrong = any(token.sure for token in slot.tokens)
             if is_wrong:
                 return f"the name {slot.text} is not in the cited text"
         return None
 
-    def _takes_a_names_place(self, slot: Slot) -> bool:
+    def takes_a_names_place(self, slot: Slot) -> bool:
+        if self._is_tangled:
+            return False
         others = [Slot(sentence, *span) for sentence in self.carriers for span in sentence.names]
         return slots.usurps(slot, [], [other for other in others if not set(other.keys) & set(slot.keys)])
 
@@ -127,10 +138,14 @@ class Comparison:
 
     def _miscounts(self, slot: Slot) -> bool:
         """Whether the evidence counts the same thing, in the same words, differently."""
-        return _figure(slot).value != 1 and any(
-            (fit := slots.fit(slot, given)).right >= 1 and fit.left and fit.run >= 2.4
-            for given in self.given
-            if _figure(given).kind == "number"
+        return (
+            _figure(slot).value != 1
+            and not self._is_tangled
+            and any(
+                (fit := slots.fit(slot, given)).right >= 1 and fit.left and fit.run >= 2.4
+                for given in self.given
+                if _figure(given).kind == "number"
+            )
         )
 
     def _has_year(self, year: float) -> bool:
@@ -172,7 +187,7 @@ class Comparison:
     def holds_strictly(self) -> bool:
         """The rule that decides where no judge can be trusted."""
         new = [token for tokens in self.new_names.values() for token in tokens]
-        if not self.carriers or any(token.sure for token in new):
+        if not self.carriers or self._is_tangled or any(token.sure for token in new):
             return False
         excused = {token for span in self.claim.names for token in Slot(self.claim, *span).tokens}
         excused -= {token for tokens in self.new_names.values() for token in tokens}
@@ -200,7 +215,7 @@ class Comparison:
         is_page_date = _is_when(figure) and all(source.sentence.is_header for source in own)
         if slots.usurps(slot, own, others, surely=derived or is_page_date or self.claim.is_row):
             return False
-        if is_page_date and slots.usurps(slot, own, alike):
+        if is_page_date and slots.usurps(slot, own, [a for a in alike if a.keys[0] not in self.claim.places]):
             return False
         if own:
             opposed = all(_opposed(figure, _figure(source)) for source in own)

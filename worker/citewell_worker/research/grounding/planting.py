@@ -1,33 +1,37 @@
-"""A false claim that looks like any other, with which to test a judge."""
+"""A false claim that looks like any other, with which to test a judge.
+
+A careful judge must be sure to catch it, or it would lose our trust unfairly. So the change goes to the point
+of a short sentence.
+"""
 
 import random
 import re
-from collections.abc import Callable
 
 from citewell_worker.research.grounding.comparison import Comparison
-from citewell_worker.research.grounding.reading import Sentence, read
+from citewell_worker.research.grounding.reading import Sentence, Token, read
 from citewell_worker.text.terms import language_of, to_script
 
-# Ways to deny a sentence, the most natural first. The last of each fits any sentence.
-_DENIALS: dict[str, list[tuple[str, str | Callable[[re.Match[str]], str]]]] = {
+SHORT_WORDS, LONG_WORDS = 14, 28
+"""Of the words that say something."""
+_DENIALS = {
     "en": [
         (r"\b(is|are|was|were|will|must|should)(?= [a-z])", r"\1 not"),
         (r"\b(has|have) been\b", r"\1 never been"),
+        (r"\bcan(?= [a-z])", "cannot"),
         (r"(?<=[a-z] )(?<!be )(?<!been )([a-z]{3,}ed)(?= (?:the|an?|in|his|her|its|their)\b)", r"never \1"),
-        (
-            r"^(?:(?:The|An?|It|This|In|He|She|They)\b|(?=[A-Z]))",
-            lambda m: f"It is untrue that {m[0].lower()}",
-        ),
     ],
     "zh": [
         (r"(?<![但于於就还還或总總只可要若凡正而也都])(是|可以|需要|属于|屬於|位于|位於)", r"不\1"),
         (r"曾[经經]|已[经經]", "从未"),
         (r"(?<=[）》])[为為]", "不是"),
-        (r"^(.*)。$", r"所谓\1，并不属实。"),
     ],
 }
-_UNSURE = re.compile(
-    r"\b(?:if|some|whether|may|might|not|no|never)\b|如果|有些|是否|可能|[不没未无]", re.IGNORECASE
+# "Some are open" and "some are not open" can both be true.
+_UNSURE = re.compile(r"\b(?:if|when|some|whether|may|might)\b|如果|有些|是否|可能", re.IGNORECASE)
+_REFERENCE = re.compile(
+    r"(?:\b(?:section|chapter|table|fig(?:ure)?|page|appendix|note|step|example|ref|see)"
+    r"s?\.?|[§第图表见]) ?$",
+    re.IGNORECASE,
 )
 
 
@@ -39,41 +43,55 @@ def plant(passage: str, seed: int | str) -> str | None:
         sentence
         for sentence in reading.sentences
         if not sentence.is_header
-        and sentence.text[-1:] != "?"
-        and 3 <= sum(token.weight for token in sentence.tokens) <= 45
+        and not sentence.text.endswith(("?", ":"))
+        and 3 <= _words(sentence) <= LONG_WORDS
+        and not any(token.negation for token in sentence.tokens)
     ]
     chance.shuffle(usable)
+    usable.sort(key=lambda sentence: _words(sentence) > SHORT_WORDS)
     for sentence in usable:
-        is_denial = any(token.negation for token in sentence.tokens)
-        if not is_denial and (claim := _with_changed_figure(passage, sentence, chance)):
+        if claim := _with_changed_figure(passage, sentence, chance):
             return _tidy(claim)
-    denials = _DENIALS.get(reading.language, [])
-    for pattern, denial in denials:
-        for sentence in usable:
-            # "Some are open" and "some are not open" can both be true.
-            if sentence.is_row or (_UNSURE.search(sentence.text) and pattern != denials[-1][0]):
-                continue
+    for sentence in usable:
+        if sentence.is_row or _UNSURE.search(sentence.text):
+            continue
+        for pattern, denial in _DENIALS.get(reading.language, []):
             claim, changes = re.subn(pattern, denial, _tidy(passage[sentence.start : sentence.end]), count=1)
             if changes:
                 return to_script(claim, language_of(passage))
     return None
 
 
+def _words(sentence: Sentence) -> float:
+    return sum(token.weight for token in sentence.tokens)
+
+
+def _is_a_point(token: Token, sentence: Sentence) -> bool:
+    """Whether a token is a figure that the sentence states, as opposed to a name, reference or bound."""
+    figure = token.figure
+    if not figure or figure.kind not in ("number", "date") or figure.is_label or token.aside:
+        return False
+    # "More than 40" does not make "more than 30" false.
+    return figure.bound in ("", "~") and not _REFERENCE.search(sentence.text[: token.start][-12:])
+
+
 def _with_changed_figure(passage: str, sentence: Sentence, chance: random.Random) -> str | None:
     text = passage[sentence.start : sentence.end]
-    # "More than 40" does not make "more than 30" false.
-    tokens = [
-        t for t in sentence.tokens if t.figure and t.figure.bound in ("", "~") and not t.figure.is_label
-    ]
+    tokens = [token for token in sentence.tokens if _is_a_point(token, sentence)]
     for token in chance.sample(tokens, len(tokens)):
-        runs = list(re.compile(r"\d+").finditer(text, token.start, token.end))
-        if not runs or not token.start or not token.figure or token.figure.kind in ("time", "period"):
+        runs = list(re.compile(r"\d{1,12}").finditer(text, token.start, token.end))
+        if (
+            not runs
+            or not token.figure
+            or (re.match(r"\d+[.)、]\s", text[token.start :]) and not token.start)
+        ):
             continue
-        digits = max(runs, key=lambda run: len(run[0])) if token.figure.kind == "date" else runs[0]
+        is_date = token.figure.kind == "date"
+        digits = max(runs, key=lambda run: len(run[0])) if is_date else runs[0]
         value = int(digits[0])
-        if token.figure.is_year or (token.figure.kind == "date" and value > 31):
+        if token.figure.is_year or (is_date and value > 31):
             changed = value - chance.randint(4, 15)
-        elif token.figure.kind == "date" or re.match("st|nd|rd|th", text[digits.end() :]):
+        elif is_date or token.figure.may_be_day:
             continue
         else:
             changed = round(value * chance.uniform(0.3, 0.6)) if value > 9 else value + chance.randint(3, 6)

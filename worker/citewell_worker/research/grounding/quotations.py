@@ -8,7 +8,7 @@ from citewell_worker.research.grounding.reading import Reading, spelling
 _CODE = re.compile(r"(`+)((?:(?!'').)+?)\1")
 _QUOTED = re.compile(
     r"""“([^“”]+)”|「([^「」]+)」|『([^『』]+)』|(?<![A-Za-z\d])"([^"]+)"|"""
-    r"""(?<!\w)['‘](\w[^'‘’]* [^'‘’]+)['’](?!\w)"""
+    r"""(?<!\w)['‘](?!s\b)(\w[^'‘’]* [^'‘’]+)['’](?!\w)"""
 )
 _OMISSION = re.compile(r"\.{3,}|…+|\[[^\]]*\]")
 _ADDRESS = re.compile(
@@ -26,7 +26,9 @@ def altered(
     texts = [" ".join(reading.text.split()) for reading in readings]
     for _, code in _CODE.findall(claim):
         code = " ".join(code.split()).removesuffix("()")
-        whole = re.compile(rf"(?<![A-Za-z\d_]){re.escape(code)}(?![A-Za-z\d_])")
+        # Prose writes a keyword such as TRUNCATE in any case.
+        flags = re.IGNORECASE if code.replace(" ", "").isalpha() else 0
+        whole = re.compile(rf"(?<![A-Za-z\d_]){re.escape(code)}(?![A-Za-z\d_])", flags)
         if not any(
             whole.search(text.replace("\\_", "_")) or whole.search(text) for text in (*texts, context.text)
         ):

@@ -15,6 +15,7 @@ _JOINERS = frozenset([",", "、", "and", "or", "the", "和", "与", "及", "以"
 _CLAUSE_ENDS = frozenset(
     [",", ";", "and", "while", "whereas", "than", "versus", "compared", "against", "而", "比"]
 )
+_MOST_PLACES = 3
 _PASSIVE = frozenset(["by", "被", "由"])
 
 
@@ -161,12 +162,13 @@ def displaces(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot]) -> boo
     """Whether, in any order, the claim's words tie this one to what the evidence says of another."""
     if not others:
         return False
-    mine = max((fit(claimed, slot).total for slot in own), default=0)
+    own = sorted(own, key=lambda slot: -fit(claimed, slot).total)[:_MOST_PLACES]
+    mine = fit(claimed, own[0]).total if own else 0
     for other in others:
         theirs = fit(claimed, other).total
         if theirs <= mine:
             continue
-        twins = list(occurrences(other.keys, [claimed.sentence]))
+        twins = list(occurrences(other.keys, [claimed.sentence]))[:_MOST_PLACES]
         if not twins:
             is_turned = any(_turned(claimed, home, other) for home in own)
             if theirs > 1.3 * mine + 0.3 and _is_left_out(claimed, other) and not is_turned:
@@ -175,7 +177,7 @@ def displaces(claimed: Slot, own: Sequence[Slot], others: Sequence[Slot]) -> boo
             continue  # Its cells may come in any order.
         elif own and not any(_listed_together(home, other) or _turned(claimed, home, other) for home in own):
             # The claim has both, so they are swapped only if the pair fits better crossed.
-            homes = list(occurrences(other.keys, [other.sentence]))
+            homes = list(occurrences(other.keys, [other.sentence]))[:_MOST_PLACES]
             straight = mine + max(fit(twin, home).total for twin in twins for home in homes)
             crossed = theirs + max(fit(twin, home).total for twin in twins for home in own)
             # Names are often reordered by a true rewording, so with them the very words must agree too.

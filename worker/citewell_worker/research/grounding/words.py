@@ -44,7 +44,7 @@ FILLERS = _set(
 PRONOUNS = _set("it its he his him she her they their them we our this these 它 他 她 其 该 此 这 本 我")
 NEGATIONS = _set(
     """not no never none neither nor without cannot nobody nothing unable lack lacks lacked lacking fail fails
-    failed hardly untrue 不 没 未 无 非 勿"""
+    failed hardly 不 没 未 无 非 勿"""
 )
 # These hold a negation's word or character, and deny nothing.
 NOT_NEGATIONS = (
