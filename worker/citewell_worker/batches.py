@@ -7,13 +7,12 @@ from citewell.schemas.common import Problem
 from citewell.schemas.jobs import Spend
 from citewell.schemas.options import JobOptions
 from citewell.settings import Settings
-from citewell.store import events, lifecycle
+from citewell.store import batches, events, lifecycle
 from citewell.store.batch_tally import MAY_STILL_SPEND, Tally
 from citewell.store.db import Row, Tx
 from citewell_worker import batch_budget as budget
 from citewell_worker.engine.contract import Again, Attempt, Kind, Outcome
 
-LEAST_WINDOW = 8
 _STEPS_A_JOB = 3
 
 
@@ -28,11 +27,11 @@ def _resize(tx: Tx, tally: Tally, ended: int) -> int:
         (tally.id,),
     )
     size = tally.window_size
-    if waiting < max(4, size // 4) and tally.counts.running + ended >= size:
+    if waiting < max(8, size // 3) and tally.counts.running + ended >= size:
         size += ended
-    elif waiting > max(8, size // 2):
+    elif waiting > max(16, 2 * size // 3):
         size -= (ended + 1) // 2
-    return max(LEAST_WINDOW, min(size, (slots or 0) // _STEPS_A_JOB))
+    return max(batches.LEAST_WINDOW, min(size, (slots or 0) // _STEPS_A_JOB))
 
 
 def _start(tx: Tx, row: Row, options: Row, share: dict[str, float]) -> bool:

@@ -14,7 +14,7 @@ from citewell.store.db import Row, Tx, as_json, new_id
 from citewell.store.paging import part
 from citewell.topics import TopicList
 
-FIRST_WINDOW = 16
+LEAST_WINDOW = 16
 _SKIPPED_KEPT = 100
 _RESULTS_AT_ONCE = 50
 _COLUMNS = """id, name, status, error, budget, counts, usage, pace, input, created_at, finished_at,
@@ -167,7 +167,7 @@ def create(
             request.output_schema and json.dumps(request.output_schema),
             request.webhook_url,
             as_json(read | {"skipped": topics.skipped[:_SKIPPED_KEPT]}),
-            *(as_json(request.budget), as_json(counts), FIRST_WINDOW, idempotency_key, request_hash),
+            *(as_json(request.budget), as_json(counts), LEAST_WINDOW, idempotency_key, request_hash),
         ),
     )
     _add_jobs(tx, owner, batch_id, topics, options)
