@@ -12,8 +12,8 @@ DISTINCTIVE_CHARACTERS = 40
 
 
 def _letters(text: str) -> str:
-    """Without the spacing, punctuation and markup in which extractors differ."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+    """Without the spacing, punctuation, footnote marks and markup in which extractors differ."""
+    return re.sub(r"\[\d+\]|[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
 
 
 def wordings(question: Question, documents: Iterable[Document]) -> set[str]:

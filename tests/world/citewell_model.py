@@ -72,17 +72,20 @@ def plan(system, user):
         else " ".join(word for word in re.findall(r"[\w'-]+", subject) if terms(word))
     )
     keywords = " ".join(keywords.split()[:10])[:120]
+    leads = re.findall(r"^First search result: (.*?):", user, re.MULTILINE) or terms(keywords) or [topic]
+
+    def narrower(place):
+        return leads[place % len(leads)][:60]
+
     required = field("Sections that must be there, with these titles", user)
     titles = required.split("; ") if required else [aspect.title() for aspect in (aspects * 3)[:count]]
     sections = [
         {
             "title": title,
             **({"questions": [f"{keywords} {title.lower()}?"]} if asks_questions else {}),
-            "queries": [f"{keywords} {title.lower()}", f"{title.lower()} {keywords[: len(keywords) // 2]}"][
-                :most_queries
-            ],
+            "queries": [f"{keywords} {title.lower()}", f"{title.lower()} {narrower(place)}"][:most_queries],
         }
-        for title in titles
+        for place, title in enumerate(titles)
     ]
     complete = re.search(r"\b(every|all)\b|所有", topic, re.IGNORECASE)
     scope = "complete" if complete else "normal"
@@ -103,7 +106,7 @@ def compress(system, user):
 def evaluate(system, user):
     """Asks after a name that it has just learned when the passages cover the question poorly."""
     asked, passages = field("Topic", user), numbered("passages", user)
-    used, section = field("Searched already", user), field("Section", user)
+    used = field("Searched already", user)
     best = [passages[number][1] for number in by_overlap(asked, passages)[:2]]
     missing, queries = [], []
     if not best or overlap(asked, best[0]) < 0.7:
@@ -112,10 +115,8 @@ def evaluate(system, user):
             missing, queries = [f"{names[0]}: {asked}"], [names[0]]
     if "counter-evidence" in system:
         doubt = "质疑" if is_chinese(asked) else "criticism"
-        missing, queries = (
-            [*missing, f"{asked} {doubt}"],
-            [*queries, f"{used.split('; ')[0]} {doubt} {section}"],
-        )
+        missing.append(f"{asked} {doubt}")
+        queries.append(f"{used.split('; ')[-1]} {doubt} {' '.join(terms(''.join(best[-1:]))[-4:])}")
     links = [
         number
         for number, link in numbered("links", user).items()

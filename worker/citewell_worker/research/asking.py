@@ -147,11 +147,13 @@ class Asker:
         """Shares what is left among the steps that may be asking at the same time."""
         state, usage = self.job.state, self.job.usage
         gathering = self.role in ("compress", "evaluate")
-        budgets = [("max_tokens", state.options.max_tokens, usage.tokens, 1.0)]
+        budgets: list[tuple[str, float | None, float, float]] = [
+            ("max_tokens", state.options.max_tokens, usage.tokens, 1.0)
+        ]
         if prices := state.options.max_cost and service.price(self.attempt.settings, self.role):
             # Replies are about a fifth of the tokens.
             each = 0.8 * prices[0] + 0.2 * prices[1]
-            budgets.append(("max_cost", state.options.max_cost, usage.cost or 0, each))  # type: ignore[arg-type]
+            budgets.append(("max_cost", state.options.max_cost, usage.cost or 0, each))
         for name, budget, spent, each in budgets:
             if not budget or not each:
                 continue

@@ -6,14 +6,15 @@ from citewell.store.db import as_json
 from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import asking, flow
 from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
-from citewell_worker.research.library import Item, Library, Ranker, in_reading_order, in_turn
+from citewell_worker.research.library import Item, Library
+from citewell_worker.research.ranking import Ranker, in_reading_order, in_turn
 from citewell_worker.research.run import Run, Snapshot
 from citewell_worker.research.state import OPENING, Section, State
 from citewell_worker.text.terms import terms
 
 TOKENS_A_QUESTION = 2000
 _TOKENS_FOR_EVERYTHING = 12_000
-_FLOOR = 0.2
+_FLOOR = 0.25
 """Passages that score less than this share of the best are noise."""
 _SURE = 2
 """A section's best passages for each question are its own, whichever other section wants them."""

@@ -8,8 +8,9 @@ from citewell_worker.research import asking, flow, shapes, verify
 from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
 from citewell_worker.research.examine import Examiner, failed
 from citewell_worker.research.grounding.check import check
-from citewell_worker.research.library import Item, Library, in_reading_order, in_turn, rank
+from citewell_worker.research.library import Item, Library
 from citewell_worker.research.prose import plain_line
+from citewell_worker.research.ranking import in_reading_order, in_turn, rank
 from citewell_worker.research.run import Run
 from citewell_worker.research.state import DATA, Draft
 from citewell_worker.text.terms import fold

@@ -57,7 +57,8 @@ async def _ask(asker: Asker) -> list[Draft]:
     library = await Library.open(
         asker.attempt, state, (span.page_id for _, draft in claims for span in draft.cites)
     )
-    edits, needed = [], set()
+    edits: list[Draft] = []
+    needed = set()
     for asked in reply.data["edits"]:
         named = asking.numbered([asked["claim"], asked["other"]], claims)
         if not asking.numbered([asked["claim"]], claims) or (asked["action"] != "join" and len(named) < 2):

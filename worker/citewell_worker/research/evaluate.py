@@ -9,8 +9,9 @@ from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import asking, flow, outline, sources
 from citewell_worker.research.asking import NUMBERS, TEXTS, Asker, clip, shape
 from citewell_worker.research.compress import queries_of
-from citewell_worker.research.library import Item, Library, in_reading_order, material, rank
+from citewell_worker.research.library import Item, Library, material
 from citewell_worker.research.prose import plain_line
+from citewell_worker.research.ranking import in_reading_order, rank
 from citewell_worker.research.run import Run
 from citewell_worker.research.state import Candidate, Section, State
 from citewell_worker.search import urls
@@ -21,7 +22,8 @@ _SCHEMA = shape(
     missing=TEXTS, queries=TEXTS, links=NUMBERS, add_section={"type": "string"}, drop={"type": "boolean"}
 )
 _REPLY_TOKENS = 400
-_FINDINGS_TOKENS = 2500
+_FINDINGS_TOKENS = 2400
+"""Later rounds get half: they ask only about what was missing."""
 _MOST_LINKS = 8
 _MOST_ADDED = 2
 
@@ -65,7 +67,7 @@ async def _ask(asker: Asker, section: Section, library: Library) -> Verdict:
         "topic": clip(state.topic, 150),
         "outline": clip("; ".join(other.title for other in state.outline), 100),
         "section": section.title,
-        "questions": clip("\n".join(f"- {question}" for question in section.questions), 300),
+        "questions": clip("\n".join(f"- {question}" for question in section.open_questions), 300),
         "used": clip("; ".join(section.queries[-8:]), 150),
         "queries": asker.job.limits.queries_per_section,
         "challenge": asking.fill("challenge")[0] if challenge else "",
@@ -74,7 +76,7 @@ async def _ask(asker: Asker, section: Section, library: Library) -> Verdict:
         ),
     }
     space = asker.space("evaluate", _REPLY_TOKENS, **values, passages="")
-    limit = space if state.scope == "complete" else min(space, _FINDINGS_TOKENS)
+    limit = space if state.scope == "complete" else min(space, _FINDINGS_TOKENS // min(section.round, 2))
     shown = in_reading_order(library.fit([*rank(findings, queries_of(state, section)), *findings], limit))
     reply = await asker.ask(
         "evaluate", _REPLY_TOKENS, _SCHEMA, about=shown, **values, passages=library.show(shown)

@@ -1,4 +1,4 @@
-"""A job's pages as passages: finding the best ones, and showing them to a model."""
+"""A job's pages as passages, and how they are shown to a model."""
 
 import asyncio
 import re
@@ -15,7 +15,7 @@ from citewell_worker.engine.contract import Attempt
 from citewell_worker.research.state import Source, Span, State
 from citewell_worker.search import urls
 from citewell_worker.text import passages
-from citewell_worker.text.ranking import Index, similarity
+from citewell_worker.text.ranking import similarity
 from citewell_worker.text.terms import count_tokens, terms
 
 _CACHED_CHARS = 4_000_000
@@ -136,12 +136,13 @@ class Library:
 
     def show(self, items: Sequence[Item], first: int = 1) -> str:
         """Numbered in the order given; `in_reading_order` saves repeating a page's label."""
-        lines, page_id = [], None
+        lines, last = [], None
         for number, item in enumerate(items, first):
-            if item.span.page_id != page_id:
-                page_id = item.span.page_id
-                lines.append(f"\n# {self.label(page_id)}")
-            lines.append(f"[{number}] {_shown(item)}")
+            if not last or item.span.page_id != last.span.page_id:
+                lines.append(f"\n# {self.label(item.span.page_id)}")
+                last = None
+            lines.append(f"[{number}] {_shown(item, last)}")
+            last = item
         return "\n".join(lines).strip()
 
     def fit(self, items: Iterable[Item], tokens: int) -> list[Item]:
@@ -169,38 +170,6 @@ class Library:
         return [other for other in self.books[item.span.page_id].items if other.block == item.block]
 
 
-class Ranker:
-    def __init__(self, items: Sequence[Item]) -> None:
-        self._items, self._index = items, Index([item.terms for item in items])
-
-    def rank(self, queries: Sequence[str], floor: float = 0) -> list[Item]:
-        """Those that match, each query taking its turn. `floor` is a share of that query's best score."""
-        rankings = []
-        for query in queries:
-            scores = self._index.scores(terms(query))
-            least = floor * max(scores, default=0)
-            places = [place for place, score in enumerate(scores) if score > least]
-            rankings.append(
-                [self._items[place] for place in sorted(places, key=lambda place: -scores[place])]
-            )
-        return in_turn(rankings)
-
-
-def rank(items: Sequence[Item], queries: Sequence[str], floor: float = 0) -> list[Item]:
-    return Ranker(items).rank(queries, floor)
-
-
-def in_turn(lists: Iterable[Sequence[Item]]) -> list[Item]:
-    placed = ((place, item) for items in lists for place, item in enumerate(items))
-    return list(dict.fromkeys(item for _, item in sorted(placed, key=lambda pair: pair[0])))
-
-
-def in_reading_order(items: Sequence[Item]) -> list[Item]:
-    """Pages in the order first met, and each page's passages as they stand."""
-    order = {id: place for place, id in enumerate(dict.fromkeys(item.span.page_id for item in items))}
-    return sorted(items, key=lambda item: (order[item.span.page_id], item.span.start))
-
-
 async def _cut_into_passages(book: Book) -> None:
     """Lets other steps run between pages, and during a long one."""
     if len(book.page.text) > 100_000:
@@ -209,8 +178,8 @@ async def _cut_into_passages(book: Book) -> None:
         await asyncio.sleep(0)
 
 
-def _shown(item: Item) -> str:
-    heading = f"({item.heading}) " if item.heading else ""
+def _shown(item: Item, last: Item | None) -> str:
+    heading = f"({item.heading}) " if item.heading and not (last and last.heading == item.heading) else ""
     header = f"\n{item.table_header}\n" if item.table_header else "\n" if item.text.startswith("|") else ""
     return material(heading + header + item.text)
 

@@ -25,7 +25,7 @@ async def plan(attempt: Attempt) -> Outcome:
     job = await asking.load(attempt)
     state, limits = job.state, job.limits
     asker = await Asker.of(attempt, job, "plan")
-    planned, scope, steered = outline.plain(state), "normal", steering.Steering()
+    planned, scope, steered = outline.plain(state), state.scope, steering.Steering()
     if asker.room:
         reply_tokens = min(asker.room // 3, 600 + 180 * limits.max_sections)
         values = _values(state, limits, asker.room // 6)
@@ -41,7 +41,7 @@ async def plan(attempt: Attempt) -> Outcome:
     def change(run: Run) -> None:
         asker.settle(run)
         run.state.planned_without_model = not asker.room
-        run.state.scope = scope  # type: ignore[assignment]
+        run.state.scope = scope
         _steer(run, steered)
         outline.adopt(run, planned)
 
@@ -64,7 +64,7 @@ def _users_words(state: State) -> str:
     return "\n".join([*state.earlier, *turns, state.topic, state.options.instructions or ""]).strip()
 
 
-def _values(state: State, limits: Limits, topic_tokens: int) -> dict[str, object]:
+def _values(state: State, limits: Limits, topic_tokens: int) -> dict[str, Any]:
     options = state.options
     return {
         "today": datetime.now(UTC).date().isoformat(),

@@ -1,10 +1,13 @@
 """Repair: the writer gets one chance to bring each failed claim within its evidence."""
 
+from typing import Any
+
 from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import asking, flow, prose, verify
 from citewell_worker.research.asking import Asker, shape
 from citewell_worker.research.examine import Examiner
-from citewell_worker.research.library import Library, in_reading_order, in_turn, material
+from citewell_worker.research.library import Library, material
+from citewell_worker.research.ranking import in_reading_order, in_turn
 from citewell_worker.research.run import Run
 from citewell_worker.research.state import Draft, Section
 from citewell_worker.text.terms import count_tokens
@@ -33,7 +36,8 @@ async def _ask(asker: Asker, section: Section) -> dict[int, Draft]:
     spans = [*section.findings, *(span for draft in section.drafts for span in draft.cites)]
     library = await Library.open(asker.attempt, state, (span.page_id for span in spans))
     examiner = Examiner(state, library, library.resolve(spans), section.title)
-    failed, lines, size = [], [], 0
+    failed: list[tuple[int, Draft]] = []
+    lines, size = [], 0
     for place, draft in enumerate(section.drafts):
         if draft.verdict == "failed" and draft.kind != "code":
             size += count_tokens(draft.text) + 30
@@ -42,7 +46,7 @@ async def _ask(asker: Asker, section: Section) -> dict[int, Draft]:
             failed.append((place, draft))
             columns = f" (a table row: {' | '.join(draft.header)})" if draft.cells else ""
             lines.append(f"Claim {len(failed)}{columns}: {material(draft.text)}\nFault: {draft.reason}")
-    values = {"language": asking.language_name(state.language), "claims": "\n".join(lines)}
+    values: dict[str, Any] = {"language": asking.language_name(state.language), "claims": "\n".join(lines)}
     reply_tokens = 100 + size * 3 // 2
     wanted = in_turn([*library.resolve(draft.cites), *examiner.nearest(draft.text)] for _, draft in failed)
     shown = in_reading_order(library.fit(wanted, asker.space("repair", reply_tokens, **values, passages="")))

@@ -25,7 +25,7 @@ async def start(attempt: Attempt) -> Outcome:
     if job is None:
         return lambda tx: None
     options = JobOptions.model_validate(job["options"])
-    if options.documents and await attempt.store.run(_any_pending, options.documents):
+    if job["is_reading"]:
         waits = step.input.get("waits", 0)
         pause = min(1, 0.05 * (1 + waits))
         raise Again(delay_seconds=pause, waiting_for="your documents to be read", waits=waits + 1)
@@ -39,11 +39,13 @@ def fail(tx: Tx, step: Step, error: CitewellError) -> None:
 
 
 def _job(tx: Tx, job_id: str | None) -> Row | None:
-    return tx.first("SELECT topic, options FROM jobs WHERE id = %s", (job_id,))
-
-
-def _any_pending(tx: Tx, ids: list[str]) -> bool:
-    return bool(tx.first("SELECT 1 FROM documents WHERE id = ANY(%s) AND status = 'pending' LIMIT 1", (ids,)))
+    return tx.first(
+        """SELECT topic, options, EXISTS (
+               SELECT FROM jsonb_array_elements_text(options->'documents') AS given(id)
+               JOIN documents USING (id) WHERE documents.status = 'pending') AS is_reading
+           FROM jobs WHERE id = %s""",
+        (job_id,),
+    )
 
 
 def chains_for(options: JobOptions, settings: Settings) -> list[list[str]]:
@@ -59,7 +61,7 @@ def _first_state(topic: str, options: JobOptions, settings: Settings) -> State:
     history = [
         Turn(role=turn.role, content=clip(turn.content, _TURN_TOKENS)) for turn in options.history[-_TURNS:]
     ]
-    slim = {"history": history, "output_schema": None, "metadata": {}, "webhook_url": None}
+    slim: dict[str, object] = {"history": history, "output_schema": None, "metadata": {}, "webhook_url": None}
     return State(
         topic=topic,
         options=options.model_copy(update=slim),

@@ -9,7 +9,8 @@ from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import asking, flow
 from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
 from citewell_worker.research.grounding.check import plant
-from citewell_worker.research.library import Item, Library, in_reading_order, material
+from citewell_worker.research.library import Item, Library, material
+from citewell_worker.research.ranking import in_reading_order
 from citewell_worker.research.run import Run
 from citewell_worker.research.state import OPENING, Draft, Section, State
 from citewell_worker.text.ranking import similarity

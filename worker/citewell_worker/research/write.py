@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import Any
 
 from citewell.phrases import say
 from citewell_worker.engine.contract import Attempt, Outcome
@@ -9,7 +10,8 @@ from citewell_worker.research import asking, flow, prose, verify
 from citewell_worker.research.asking import Asker, clip
 from citewell_worker.research.compress import queries_of
 from citewell_worker.research.examine import Examiner
-from citewell_worker.research.library import Item, Library, in_reading_order, in_turn, material, rank
+from citewell_worker.research.library import Item, Library, material
+from citewell_worker.research.ranking import in_reading_order, in_turn, rank
 from citewell_worker.research.run import Run, Snapshot
 from citewell_worker.research.state import OPENING, Section, Span, State
 from citewell_worker.text.ranking import Index
@@ -104,7 +106,7 @@ async def _ask(
         if state.language[:2] in ("zh", "ja")
         else f"{words} words"
     )
-    values = {
+    values: dict[str, Any] = {
         "rules": asking.fill("write_rules", language=asking.language_name(state.language))[0],
         "today": datetime.now(UTC).date().isoformat(),
         "topic": clip(state.topic, asker.room // 10),
