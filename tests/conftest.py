@@ -67,7 +67,16 @@ def world(shared_world):
 
 @pytest.fixture(scope="session")
 def stack(servers, shared_world):
-    with Stack(shared_world.env, servers=servers) as running:
+    """A test may restart its API, but leaves it running."""
+    chat = {"CITEWELL_CHAT_CONFIRM_PLANS": "true", "CITEWELL_CHAT_DISCONNECT_SECONDS": "1"}
+    with Stack(shared_world.env | chat, servers=servers) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def api(servers):
+    """An API with no worker, so that jobs stay as the test leaves them and nothing goes out."""
+    with Stack(no_search(), workers=0, servers=servers) as running:
         yield running
 
 

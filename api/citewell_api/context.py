@@ -12,13 +12,12 @@ from starlette.requests import HTTPConnection
 
 from citewell import errors
 from citewell.errors import CitewellError, Forbidden, TimedOut, Unauthorized, Unavailable
-from citewell.schemas.common import Event
 from citewell.schemas.jobs import Status
 from citewell.settings import Settings
 from citewell.store import keys, steps
 from citewell.store.db import Row, Store, Tx
 from citewell.store.stored_settings import LiveSettings
-from citewell_api.hub import Hub
+from citewell_api.hub import Hub, SharedEvent
 
 KEY_PROTOCOL = "bearer"
 """A browser cannot set a websocket's headers, so it offers the subprotocols `bearer` and the key."""
@@ -52,7 +51,7 @@ class Context:
     def settings(self) -> Settings:
         return self.live.current
 
-    def follow(self, stream_id: str, after: int = 0) -> AsyncGenerator[Event]:
+    def follow(self, stream_id: str, after: int = 0) -> AsyncGenerator[SharedEvent]:
         """A job's or batch's events, replayed and then live, until it has ended or is deleted.
 
         The caller has checked who is asking. Raises `Unavailable` when the server shuts down.

@@ -1,6 +1,10 @@
-"""Checks the key, and then the body's size and nesting, before any route reads a request."""
+"""Checks the key, and then the body's size and nesting, before any route reads a request.
+
+A request that is still open when its key is revoked is ended.
+"""
 
 import json
+from contextlib import suppress
 
 import psycopg
 from starlette.exceptions import HTTPException
@@ -8,7 +12,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from citewell.errors import CitewellError, Invalid, TooLarge
+from citewell.errors import CitewellError, Invalid, TooLarge, Unauthorized
 from citewell_api import problems
 from citewell_api.context import authenticate
 
@@ -91,7 +95,40 @@ class Gate:
             except (CitewellError, HTTPException, psycopg.OperationalError) as error:
                 await (await problems.respond(connection, error))(scope, receive, send)
                 return
-        await self.app(scope, receive, send)
+        caller = scope.get("caller")
+        if not caller or caller.admin:
+            await self.app(scope, receive, send)
+        elif scope["type"] == "websocket":
+            await self._serve_socket(scope, receive, send)
+        else:
+            await self._serve_request(scope, receive, send)
+
+    async def _serve_socket(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            async with scope["app"].state.ctx.hub.until_revoked(scope["caller"].owner):
+                await self.app(scope, receive, send)
+        except Unauthorized as error:
+            # Either side may have closed it already.
+            with suppress(RuntimeError, OSError):
+                await send({"type": "websocket.close", "code": 1008, "reason": error.message})
+
+    async def _serve_request(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = finished = False
+
+        async def noting(message: Message) -> None:
+            nonlocal started, finished
+            await send(message)
+            started = True
+            finished = message["type"] == "http.response.body" and not message.get("more_body")
+
+        try:
+            async with scope["app"].state.ctx.hub.until_revoked(scope["caller"].owner):
+                await self.app(scope, receive, noting)
+        except Unauthorized as error:
+            if not started:
+                await (await problems.respond(HTTPConnection(scope), error))(scope, receive, send)
+            elif not finished:
+                await send({"type": "http.response.body"})
 
     async def _admit(self, connection: HTTPConnection, receive: Receive) -> Receive:
         scope = connection.scope

@@ -83,8 +83,7 @@ def sse(ctx: Context, stream_id: str, after: int = 0) -> Response:
         with suppress(Unavailable):
             async with aclosing(ctx.follow(stream_id, after)) as followed:
                 async for event in followed:
-                    # As ASCII, because some clients also split lines at U+2028.
-                    yield f"id: {event.seq}\ndata: {event.model_dump_json(ensure_ascii=True)}\n\n"
+                    yield f"id: {event.seq}\ndata: {event.encoded}\n\n"
 
     return event_stream(frames())
 
@@ -106,7 +105,7 @@ async def websocket(ctx: Context, socket: WebSocket, stream_id: str, after: int 
         try:
             async with aclosing(ctx.follow(stream_id, after)) as followed:
                 async for event in followed:
-                    await socket.send_text(event.model_dump_json())
+                    await socket.send_text(event.encoded)
         except Unavailable:
             code = 1012
         await socket.close(code)

@@ -1,15 +1,6 @@
 import httpx
 import pytest
 
-from tests.support import Stack, no_search
-
-
-@pytest.fixture(scope="session")
-def api(servers):
-    """An API with no worker, so that jobs stay as the test leaves them and nothing goes out."""
-    with Stack(no_search(), workers=0, servers=servers) as running:
-        yield running
-
 
 @pytest.fixture
 def new_user(api):

@@ -145,3 +145,19 @@ def test_keys_are_hashed_and_can_be_revoked(api, user):
     refusal(user.post("/v1/keys", json={"name": "mine"}), 403)
     assert api.http.delete(f"/v1/keys/{user.owner}").status_code == 204
     assert "revoked" in refusal(user.get("/v1/jobs"), 401)
+
+
+def test_revoking_a_key_cancels_its_work_and_closes_its_share_links(api, user):
+    running, finished, others = submit(user), submit(user), submit(api.http)
+    complete(api, finished)
+    link = user.post(f"/v1/jobs/{finished}/share").json()["url"]
+    assert api.http.get(link).status_code == 200
+    user.post("/v1/batches", json={"topics": ["A", "B"]}).raise_for_status()
+    api.http.delete(f"/v1/keys/{user.owner}").raise_for_status()
+    rows = api.store.call(lambda tx: tx.all("SELECT id, status FROM jobs WHERE owner = %s", (user.owner,)))
+    statuses = {row["id"]: row["status"] for row in rows}
+    assert (statuses.pop(finished), statuses.pop(running)) == ("completed", "cancelled")
+    assert list(statuses.values()) == ["cancelled"] * 2
+    assert api.http.get(link).status_code == 404
+    refusal(api.http.delete("/v1/keys/admin"), 404)
+    assert api.http.get(f"/v1/jobs/{others}").json()["status"] == "queued"

@@ -1,9 +1,13 @@
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from websockets import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
+from citewell.store import keys
+from citewell_api.hub import Hub
 from tests.api.helpers import emit, received, refusal, submit, watch
 from tests.support import Stack, eventually, no_search
 
@@ -57,6 +61,53 @@ def test_deleting_a_job_ends_its_stream(api):
         received(socket)
         api.http.delete(f"/v1/jobs/{job_id}")
         assert close_code(socket) == 1000
+
+
+@pytest.mark.parametrize("announced", [True, False])
+def test_revoking_a_key_ends_its_streams_and_no_others(api, user, announced):
+    job_id, other_id = submit(user), submit(api.http)
+    chat = {"model": "citewell-search", "messages": [{"role": "user", "content": "Why do cells age?"}]}
+    with (
+        watch(api, job_id, user.key) as socket,
+        watch(api, other_id) as other,
+        user.stream("GET", f"/v1/jobs/{job_id}/events", headers={"Accept": "text/event-stream"}) as events,
+        user.stream("POST", "/v1/chat/completions", json=chat | {"stream": True}) as chatting,
+        ThreadPoolExecutor() as threads,
+    ):
+        waiting = threads.submit(user.get, f"/v1/jobs/{job_id}?wait=60")
+        assert received(socket)["seq"] == received(other)["seq"] == 1
+        if announced:
+            api.store.call(keys.revoke, user.owner)
+        else:
+            api.store.call(lambda tx: tx.execute("DELETE FROM keys WHERE id = %s", (user.owner,)))
+        assert close_code(socket) == 1008
+        emit(api, job_id)
+        assert b"documents.read" not in events.read()
+        assert b"[DONE]" not in chatting.read()
+        assert "revoked" in refusal(waiting.result(), 401)
+        emit(api, other_id)
+        assert received(other)["seq"] == 2
+    assert "Traceback" not in api.logs()
+
+
+def test_watchers_share_each_read_and_its_encoding(api):
+    job_id = submit(api.http)
+
+    async def second_events():
+        hub = Hub(api.store)
+        watchers = [hub.follow(job_id) for _ in range(3)]
+        for watcher in watchers:
+            await anext(watcher)
+        leaving, *staying = [asyncio.ensure_future(anext(watcher)) for watcher in watchers]
+        await asyncio.to_thread(emit, api, job_id)
+        leaving.cancel()
+        await hub.poll()
+        return await asyncio.gather(*staying)
+
+    one, other = asyncio.run(second_events())
+    assert one.encoded is other.encoded
+    assert json.loads(one.encoded)["seq"] == 2
+    assert "encoded" not in one.model_dump()
 
 
 def test_a_browser_sends_its_key_as_a_subprotocol(api):

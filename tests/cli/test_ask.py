@@ -29,12 +29,13 @@ def test_a_folder_is_read_without_its_private_files_or_the_web(served, world, tm
     (notes / ".private.md").write_text(NOTE.replace("1,260", "7,777"))
     (notes / "logo.PNG").write_bytes(b"\x89PNG\0\1\2\3")
     (notes / "empty.txt").touch()
+    (notes / "tool").write_bytes(bytes(range(256)))
     code, out, err = served("ask", KILN, "notes", "--json", "-q", "-o", "report.DOCX")
     report = json.loads(out)
     assert code == 0, err
     assert "1,260" in report["markdown"]
     assert [source["url"] for source in report["sources"]] == ["document:notes/kiln.md"]
-    assert "empty.txt, logo.PNG" in err
+    assert "empty.txt, logo.PNG, tool" in err
     assert (tmp_path / "report.DOCX").read_bytes().startswith(b"PK")
     assert not world.ledger("search")
     assert not any("7,777" in call.prompt for call in world.ledger("model"))

@@ -13,7 +13,7 @@ from citewell.client.batches import BatchOptions
 from citewell.client.options import Options
 from citewell.schemas import batches
 from citewell.schemas.options import JobOptions
-from tests.support import Stack, no_search
+from tests.support import no_search
 from tests.world import QUESTIONS, Reply
 
 FACT = QUESTIONS["fact"]
@@ -92,20 +92,16 @@ def test_the_local_admin_key_never_goes_to_another_machine(tmp_path, monkeypatch
         AsyncClient("https://research.example.com")
 
 
-def test_watching_and_waiting_ride_out_a_killed_api(servers, world):
+def test_watching_and_waiting_ride_out_a_killed_api(stack, world):
     gate = threading.Event()
-    with (
-        Stack(world.env, servers=servers) as own,
-        world.script("model", lambda _: Reply(until=gate)),
-        ThreadPoolExecutor() as threads,
-    ):
-        job = own.client.submit(FACT.question, depth="quick")
-        watching = own.client.watch(job.id)
+    with world.script("model", lambda _: Reply(until=gate)), ThreadPoolExecutor() as threads:
+        job = stack.client.submit(FACT.question, depth="quick")
+        watching = stack.client.watch(job.id)
         events = [next(watching)]
-        waiting = threads.submit(own.client.wait, job.id, timeout=90)
-        own.api.kill()
+        waiting = threads.submit(stack.client.wait, job.id, timeout=90)
+        stack.api.kill()
         gate.set()
-        own.api.start()
+        stack.api.start()
         events += watching
         assert waiting.result().status == "completed"
     assert [event.seq for event in events] == list(range(1, len(events) + 1))

@@ -1,9 +1,10 @@
+import gzip
 import os
 import subprocess
 
 import pytest
 
-from citewell.client.files import gather, walk
+from citewell.client.files import gather, may_hold_text, walk
 from citewell.errors import Invalid
 
 
@@ -64,3 +65,33 @@ def test_no_file_comes_twice_and_no_two_share_a_name(tmp_path):
 def test_a_missing_path_is_named(tmp_path):
     with pytest.raises(Invalid, match=r"nothing\.md"):
         gather([tmp_path / "nothing.md"])
+
+
+def test_a_folder_gives_only_what_could_be_a_source(tmp_path):
+    text = "窑温 The kiln is hot.\n"
+    binary = bytes(range(256))
+    sources = {
+        "README": text.encode(),
+        "wide.txt": text.encode("utf-16"),
+        "old.txt": text.encode("gbk"),
+        "colours.log": b"\x1b[31mfailed\x1b[0m\n",
+        "manual.txt.gz": gzip.compress(text.encode()),
+        "download": b"%PDF-1.4" + binary,
+        "broken.PDF": binary,
+        "broken.xlsx": binary,
+    }
+    others = {
+        "uv.lock": text.encode(),
+        "package-lock.json": b"{}",
+        "~$report.docx": binary,
+        "backup.zip": b"PK\3\4" + binary,
+        "backup.tar.gz": gzip.compress(text.encode()),
+        "cut.gz": b"\x1f\x8b",
+        "data.sqlite": binary,
+        "program": b"\x7fELF" + binary,
+        "blank.md": b"\r\n",
+    }
+    for name, data in (sources | others).items():
+        (tmp_path / name).write_bytes(data)
+    assert {file.path.name for file in gather([tmp_path], may_hold_text)} == sources.keys()
+    assert names(gather([tmp_path / "backup.zip"], may_hold_text)) == ["backup.zip"]

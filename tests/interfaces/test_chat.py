@@ -6,7 +6,7 @@ import openai
 import pytest
 
 from citewell.store.jobs import options_of
-from tests.support import Stack, eventually, no_search
+from tests.support import eventually
 from tests.world import QUESTIONS, Reply
 
 FACT = QUESTIONS["fact"]
@@ -184,7 +184,7 @@ def test_attachments_are_read_and_kept_off_the_web(client, jobs, world):
     assert not [search for search in world.ledger("search") if "Kestrel" in search.query]
 
 
-def test_the_system_prompt_and_options_steer_the_job(server, held):
+def test_the_system_prompt_and_options_steer_the_job(stack, held):
     messages = [{"role": "system", "content": "Be brief."}, *talk(f"{FACT.question} \ud83d")]
     body = {
         "model": "citewell-research",
@@ -194,14 +194,14 @@ def test_the_system_prompt_and_options_steer_the_job(server, held):
         "top_k": 1,
     }
     headers = {"Content-Type": "application/json"}
-    with server.http.stream(
+    with stack.http.stream(
         "POST", "/v1/chat/completions", content=json.dumps(body), headers=headers
     ) as reply:
         assert reply.status_code == 200
-        job_id = server.http.get("/v1/jobs").json()["data"][0]["id"]
-    options = server.store.call(options_of, "admin", job_id)
+        job_id = stack.http.get("/v1/jobs").json()["data"][0]["id"]
+    options = stack.store.call(options_of, "admin", job_id)
     assert (options.depth, options.instructions, options.words) == ("standard", "Be brief.", 200)
-    server.http.post(f"/v1/jobs/{job_id}/cancel")
+    stack.http.post(f"/v1/jobs/{job_id}/cancel")
 
 
 def test_a_failure_is_told_in_words(client, world):
@@ -226,20 +226,19 @@ def test_a_disconnect_cancels_only_a_job_that_nobody_comes_back_for(client, jobs
     eventually(lambda: jobs()[-1]["finished_at"])
 
 
-def test_a_shutdown_ends_the_stream_and_cancels_nothing(server, client, jobs, held):
+def test_a_shutdown_ends_the_stream_and_cancels_nothing(stack, client, jobs, held):
     question = "Who ran the first Varnholm ferry, and from where?"
     stream = ask(client, question, stream=True)
-    server.api.restart()
+    stack.api.restart()
     assert "same message again" in content(stream)
     held.set()
     assert "Sources" in said(client, question)
     assert len(jobs()) == 1
-    assert "Traceback" not in server.logs()
+    assert "Traceback" not in stack.logs()
 
 
-def test_with_no_model(servers):
-    with Stack(no_search(), workers=0, servers=servers) as stack:
-        client = openai.OpenAI(base_url=f"{stack.url}/v1", api_key=stack.key)
-        assert "CITEWELL_MODEL" in said(client, "Write a poem", model="citewell-chat")
-        title = said(client, f"### Task:\nGenerate a concise title{HISTORY}")
-        assert json.loads(title) == {"title": "When did the ferry start?"}
+def test_with_no_model(api):
+    client = openai.OpenAI(base_url=f"{api.url}/v1", api_key=api.key)
+    assert "CITEWELL_MODEL" in said(client, "Write a poem", model="citewell-chat")
+    title = said(client, f"### Task:\nGenerate a concise title{HISTORY}")
+    assert json.loads(title) == {"title": "When did the ferry start?"}

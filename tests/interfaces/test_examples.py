@@ -21,29 +21,29 @@ def examples(page, language):
     return found
 
 
-def aimed(example, server):
-    return example.replace("http://127.0.0.1:8000", server.url).replace("Bearer KEY", f"Bearer {server.key}")
+def aimed(example, stack):
+    return example.replace("http://127.0.0.1:8000", stack.url).replace("Bearer KEY", f"Bearer {stack.key}")
 
 
 @pytest.mark.parametrize("example", examples("clients.md", "python"), ids=["chat", "responses"])
-def test_python(server, world, monkeypatch, capsys, example):
-    monkeypatch.setenv("CITEWELL_API_KEY", server.key)
-    exec(aimed(example, server), {})
+def test_python(stack, world, monkeypatch, capsys, example):
+    monkeypatch.setenv("CITEWELL_API_KEY", stack.key)
+    exec(aimed(example, stack), {})
     assert "## Sources" in capsys.readouterr().out
 
 
-def test_curl(server, world):
+def test_curl(stack, world):
     (example,) = examples("api.md", "sh")
-    env = clean_environment({"CITEWELL_API_KEY": server.key})
-    assert "## Sources" in subprocess.check_output(["sh", "-ec", aimed(example, server)], env=env, text=True)
+    env = clean_environment({"CITEWELL_API_KEY": stack.key})
+    assert "## Sources" in subprocess.check_output(["sh", "-ec", aimed(example, stack)], env=env, text=True)
 
 
-def test_mcp_settings(server):
+def test_mcp_settings(stack):
     stdio, remote = (
-        json.loads(aimed(one, server))["mcpServers"]["citewell"] for one in examples("clients.md", "json")
+        json.loads(aimed(one, stack))["mcpServers"]["citewell"] for one in examples("clients.md", "json")
     )
     stdio["command"] = str(Path(sys.executable).with_name(stdio["command"]))
-    stdio["env"] |= {"CITEWELL_URL": server.url, "CITEWELL_API_KEY": server.key}
+    stdio["env"] |= {"CITEWELL_URL": stack.url, "CITEWELL_API_KEY": stack.key}
     documented = set(
         re.findall(r"^\| `(\w+)\(", (ROOT / "docs/clients.md").read_text("utf-8").split("## MCP")[1], re.M)
     )

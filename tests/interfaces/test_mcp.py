@@ -8,7 +8,7 @@ import mcp
 import pytest
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.support import Stack, clean_environment
+from tests.support import clean_environment
 from tests.world import QUESTIONS, Reply
 
 FACT = QUESTIONS["fact"]
@@ -111,10 +111,10 @@ def test_another_key_sees_nothing(stack):
     assert stack.http.get(f"/v1/jobs/{job_id}?wait=60").json()["status"] == "completed"
 
 
-def test_research_outlasts_an_api_restart(servers, world):
+def test_research_outlasts_an_api_restart(stack, world):
     gate = threading.Event()
 
-    async def run(stack):
+    async def run():
         async with (
             over_stdio({"CITEWELL_URL": stack.url, "CITEWELL_API_KEY": stack.key}) as stdio,
             over_http(stack) as http,
@@ -141,5 +141,5 @@ def test_research_outlasts_an_api_restart(servers, world):
             assert "get_research" in (await broken)["error"]
             assert FACT.answered_in((await call(http, "get_research", task_id=task_id))["outputs"]["report"])
 
-    with Stack(world.env, servers=servers) as stack, world.script("search", lambda _: Reply(until=gate)):
-        asyncio.run(run(stack))
+    with world.script("model", lambda _: Reply(until=gate)):
+        asyncio.run(run())

@@ -49,25 +49,25 @@ def test_background_research_and_a_follow_up(client, jobs):
     assert len(jobs()) == 1
 
 
-def test_offsets_count_chinese_and_emoji_as_python_does(server, client, world):
+def test_offsets_count_chinese_and_emoji_as_python_does(stack, client, world):
     with (
         world.script("search", lambda _: Reply(hang=True)),
         world.script("model", lambda _: Reply(hang=True)),
     ):
         response = client.responses.create(input="Why do cells age?", background=True, **QUICK)
-        complete(server, response.job_id)
+        complete(stack, response.job_id)
     response = client.responses.retrieve(response.id)
     assert "🔋 高温" in response.output_text
     assert_cited(response)
 
 
-def test_a_stream_resumes_across_a_restart(server, client, world):
+def test_a_stream_resumes_across_a_restart(stack, client, world):
     gate, seen = threading.Event(), []
     with world.script("search", lambda _: Reply(until=gate)):
         question = "What happened to the Varnholm ferry in its first years?"
         stream = client.responses.create(input=question, background=True, stream=True, **QUICK)
         seen += [next(stream) for _ in range(4)]
-        server.api.restart()
+        stack.api.restart()
         *rest, error = stream
         gate.set()
     seen += rest

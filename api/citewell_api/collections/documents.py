@@ -17,6 +17,9 @@ Wait = Annotated[float, Query(ge=0, le=600, description="Seconds to hold the rep
 InCollection = Annotated[
     str | None, Form(description="A collection to put it in, where it replaces a document of the same name.")
 ]
+Temporary = Annotated[
+    bool, Form(description="Delete it with the last job that names it, or after a day if none does.")
+]
 
 
 @router.post("", status_code=202)
@@ -26,20 +29,25 @@ async def upload_document(
     file: UploadFile,
     name: Annotated[str | None, Form(description="By default, the file's name.")] = None,
     collection: InCollection = None,
+    temporary: Temporary = False,
     wait: Wait = 0,
 ) -> Document:
     """Stores a file and reads it in the background. A job may name it at once."""
     file.filename = name or file.filename
-    [document] = await ctx.store.run(_add, caller.owner, [file], collection)
+    [document] = await ctx.store.run(_add, caller.owner, [file], collection, temporary)
     return await _once_read(ctx, caller.owner, document, wait)
 
 
 @router.post("/bulk", status_code=202)
 async def upload_documents(
-    ctx: Ctx, caller: Caller, file: list[UploadFile], collection: InCollection = None
+    ctx: Ctx,
+    caller: Caller,
+    file: list[UploadFile],
+    collection: InCollection = None,
+    temporary: Temporary = False,
 ) -> Listing[Document]:
     """Stores several files, all or none. The documents come back in the same order."""
-    return Listing(data=await ctx.store.run(_add, caller.owner, file, collection))
+    return Listing(data=await ctx.store.run(_add, caller.owner, file, collection, temporary))
 
 
 @router.get("")
@@ -70,7 +78,9 @@ async def delete_document(ctx: Ctx, caller: Caller, document_id: str) -> None:
     await ctx.store.run(documents.delete, caller.owner, document_id)
 
 
-def _add(tx: Tx, owner: str, files: list[UploadFile], collection: str | None) -> list[Document]:
+def _add(
+    tx: Tx, owner: str, files: list[UploadFile], collection: str | None, temporary: bool
+) -> list[Document]:
     """Runs in one of the store's threads, which bounds how many uploads are in memory at once."""
     if len(files) > MAX_UPLOAD_FILES:
         raise TooLarge(f"file: send at most {MAX_UPLOAD_FILES} files in one request.")
@@ -79,7 +89,7 @@ def _add(tx: Tx, owner: str, files: list[UploadFile], collection: str | None) ->
     uploads = [
         documents.Upload(file.filename or "", file.file.read(), file.content_type or "") for file in files
     ]
-    return documents.add(tx, owner, uploads, collection)
+    return documents.add(tx, owner, uploads, collection, temporary=temporary)
 
 
 async def _once_read(ctx: Context, owner: str, document: Document, seconds: float) -> Document:

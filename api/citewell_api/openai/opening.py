@@ -125,6 +125,7 @@ def _submit(tx: Tx, owner: str, asked: Asked, settings: Settings, topic: str) ->
     uploads = talk.uploads
     if talk.quoted:
         uploads = [*uploads, documents.Upload("attachments.txt", talk.quoted.encode())]
+    attached = documents.add(tx, owner, uploads, temporary=True) if uploads else []
     implied = {
         "topic": topic,
         "depth": asked.depth,
@@ -132,7 +133,7 @@ def _submit(tx: Tx, owner: str, asked: Asked, settings: Settings, topic: str) ->
         "history": talk.history,
         "parent": asked.parent,
         "output_schema": asked.schema,
-        "documents": [document.id for document in documents.add(tx, owner, uploads)] if uploads else None,
+        "documents": [document.id for document in attached],
         "confirm": asked.in_chat
         and asked.depth == "deep"
         and settings.chat_confirm_plans

@@ -29,6 +29,7 @@ _HINTS = {
     "invalid": "Change the request as the error says.",
     "no_worker": "Check that a worker is running: `citewell doctor`.",
     "no_results": "Try other words.",
+    "over_quota": "Wait until midnight UTC, or ask the server's operator for a larger quota.",
     "rate_limited": "Wait a little, then try again.",
     "timeout": "Try again later.",
     "unavailable": "Try again later.",

@@ -4,9 +4,14 @@ import asyncio
 from typing import Any
 
 from citewell.errors import TimedOut
-from citewell.store import steps
+from citewell.store import keys, steps
 from citewell.store.db import Row, Tx
 from citewell_api.context import Context
+
+
+def _add(tx: Tx, kind: str, input: dict[str, Any], owner: str) -> int:
+    keys.charge_call(tx, owner)
+    return steps.add(tx, kind, input, owner=owner)
 
 
 def _drop(tx: Tx, step_id: int) -> Row | None:
@@ -18,7 +23,7 @@ def _drop(tx: Tx, step_id: int) -> Row | None:
 
 
 async def run(ctx: Context, kind: str, input: dict[str, Any], owner: str, seconds: float) -> dict[str, Any]:
-    step_id = await ctx.store.run(steps.add, kind, input, owner=owner)
+    step_id = await ctx.store.run(_add, kind, input, owner)
     try:
         return await ctx.result(step_id, seconds)
     except asyncio.CancelledError:

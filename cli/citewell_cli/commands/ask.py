@@ -42,7 +42,7 @@ def command(
     files = gather(paths, may_hold_text)
     if left_out := sorted({file.path for file in gather(paths)} - {file.path for file in files}):
         more = f" and {len(left_out) - 3} more" if len(left_out) > 3 else ""
-        note(f"Left out as empty or not text: {', '.join(path.name for path in left_out[:3])}{more}")
+        note(f"Left out, with no text to read: {', '.join(path.name for path in left_out[:3])}{more}")
     if output and output.resolve() in {path.resolve() for path in paths}:
         raise Invalid(f"{output} is one of the files to read. Choose another name for the report.")
     if steering["format"] == "sections" and output:

@@ -57,7 +57,7 @@ def quota(key_id: str, jobs_per_day: int | None) -> None:
 @command.command()
 @click.argument("key_id", metavar="ID")
 def revoke(key_id: str) -> None:
-    """Make a key stop working."""
+    """Make a key stop working, and cancel its unfinished jobs and batches."""
     with connect() as client:
         client.revoke_key(key_id)
     note(f"Revoked {key_id}.")

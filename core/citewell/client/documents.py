@@ -51,10 +51,13 @@ def _parts(group: list[File]) -> list[tuple[str, tuple[str, bytes]]]:
 
 
 class Documents(Transport):
-    async def upload(self, paths: Paths, *, collection: str | None = None) -> list[Document]:
-        """Uploads files and folders, the latter without links or hidden, git-ignored, empty or media files.
+    async def upload(
+        self, paths: Paths, *, collection: str | None = None, temporary: bool = False
+    ) -> list[Document]:
+        """Uploads files and folders, the latter without links or hidden, git-ignored or textless files.
 
-        It returns before they are read. An unchanged file is not read again.
+        It returns before they are read. An unchanged file is not read again. `temporary` documents are
+        deleted with the last job that names them.
         """
         documents = []
         for group in await asyncio.to_thread(lambda: list(_groups(_files(paths)))):
@@ -63,7 +66,7 @@ class Documents(Transport):
                 "POST",
                 route("documents", "bulk"),
                 files=await asyncio.to_thread(_parts, group),
-                data={"collection": collection} if collection else None,
+                data={"temporary": temporary} | ({"collection": collection} if collection else {}),
                 repeatable=True,
             )
             documents += added.data

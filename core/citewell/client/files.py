@@ -1,7 +1,10 @@
 """Turns the files and folders that a person names into documents to upload."""
 
+import codecs
+import gzip
 import os
 import re
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -13,12 +16,18 @@ from citewell.errors import Invalid
 
 Rules = list[tuple[Path, pathspec.GitIgnoreSpec]]
 
-_NOT_TEXT = re.compile(
+_NO_SOURCE = re.compile(
     r"\.(avif|bmp|gif|heic|ico|jpe?g|png|psd|svg|tiff?|webp"
     r"|aac|avi|flac|m4a|mkv|mov|mp3|mp4|ogg|wav|webm"
-    r"|class|dll|dylib|exe|o|otf|pyc|so|ttf|woff2?)",
+    r"|class|dll|dylib|exe|o|otf|pyc|so|ttf|woff2?"
+    r"|7z|bz2|rar|tar|tgz|xz|zip|zst|lock)$"
+    # Package managers' lock files, and the ones that Office keeps beside an open document.
+    r"|-lock\.(json|yaml)$|^~\$",
     re.IGNORECASE,
 )
+_DOCUMENT = re.compile(r"\.(pdf|epub|rtf|od[pst]|(doc|dot|pp[st]|xl[st])[bmx]?)$", re.IGNORECASE)
+_BINARY = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_SAMPLE_BYTES = 4096
 
 
 class File(NamedTuple):
@@ -80,8 +89,24 @@ def _name(path: Path) -> str:
 
 
 def may_hold_text(file: File) -> bool:
-    """A folder's logo or empty file is no source, so failing to read it should not make a report partial."""
-    return not _NOT_TEXT.fullmatch(file.path.suffix) and file.path.stat().st_size > 0
+    """A folder's logo, archive or program is no source, so it should not make a report partial.
+
+    A PDF or Office file is one whatever it holds, so that a scanned or broken one is reported.
+    """
+    name = file.path.name.removesuffix(".gz")
+    if _NO_SOURCE.search(name) or not file.path.stat().st_size:
+        return False
+    if _DOCUMENT.search(name):
+        return True
+    try:
+        with open(file.path, "rb") if name == file.path.name else gzip.open(file.path) as opened:
+            sample = opened.read(_SAMPLE_BYTES)
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        return False
+    if sample.startswith((b"%PDF", codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return True
+    blank = len(sample) < _SAMPLE_BYTES and not sample.removeprefix(codecs.BOM_UTF8).strip()
+    return not blank and len(_BINARY.findall(sample)) <= len(sample) // 100
 
 
 def gather(paths: Iterable[Path], wanted: Callable[[File], bool] = lambda _: True) -> list[File]:

@@ -41,8 +41,8 @@ class Jobs(Documents):
     async def submit(
         self, topic: str, *, files: Paths = (), idempotency_key: str | None = None, **options: Unpack[Options]
     ) -> Job:
-        """Starts a job. `files` are files and folders on this machine, which are uploaded first."""
-        if uploaded := await self.upload(files):
+        """Starts a job. `files` are files and folders on this machine, uploaded for this job alone."""
+        if uploaded := await self.upload(files, temporary=True):
             options["documents"] = [*options.get("documents", []), *(document.id for document in uploaded)]
         body = {"topic": topic, **as_body(options)}
         return await self._call(Job, "POST", route("jobs"), json=body, headers=once(idempotency_key))

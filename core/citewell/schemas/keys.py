@@ -8,7 +8,10 @@ from citewell.schemas.options import Line
 
 class Quota(Input):
     jobs_per_day: int | None = Field(None, ge=0, le=1_000_000_000)
-    """Jobs that the key may start in a UTC day, each topic of a batch included. Null is no limit."""
+    """Jobs that the key may start in a UTC day, each topic of a batch included. Null is no limit.
+
+    For each of them the key may also make 25 calls outside jobs: searches, fetches, direct replies, retries.
+    """
 
 
 class KeyRequest(Quota):

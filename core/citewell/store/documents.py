@@ -16,6 +16,11 @@ INGEST = "document.ingest"
 _SELECT = """SELECT d.id, d.name, c.name AS collection, status, error, title, kind, size, sha256,
                     page_id, updated_at
              FROM documents d LEFT JOIN collections c ON c.id = d.collection_id"""
+_IS_UNUSED = """temporary
+    AND NOT EXISTS (SELECT FROM document_uses WHERE document_id = documents.id
+                    AND (job_id IS NOT NULL OR created_at > now() - interval '1 day'))
+    AND NOT EXISTS (SELECT FROM batches
+                    WHERE batches.owner = documents.owner AND options->'documents' ? documents.id)"""
 
 
 @dataclass(frozen=True)
@@ -25,12 +30,17 @@ class Upload:
     content_type: str = ""
 
 
-def add(tx: Tx, owner: str, uploads: Sequence[Upload], collection: str | None = None) -> list[Document]:
+def add(
+    tx: Tx, owner: str, uploads: Sequence[Upload], collection: str | None = None, *, temporary: bool = False
+) -> list[Document]:
     """Stores files and queues their reading. Returns a document for each, in order.
 
     Safe to repeat: the same name and bytes give the same document, which is read again only if it failed.
     In a collection, other bytes under the same name replace the document.
+    A document that was only ever uploaded as `temporary` goes with the last job that names it.
     """
+    if temporary and collection is not None:
+        raise Invalid("temporary: a collection keeps its documents. Send one of the two fields.")
     names = [_clean_name(upload.name) for upload in uploads]
     collection_id = None if collection is None else collections.id_of(tx, owner, collection, lock="KEY SHARE")
     digests = [hashlib.sha256(upload.data).hexdigest() for upload in uploads]
@@ -41,8 +51,16 @@ def add(tx: Tx, owner: str, uploads: Sequence[Upload], collection: str | None = 
     ids = {}
     # Rows are locked in one order, so that two overlapping uploads cannot deadlock.
     for n in sorted(range(len(uploads)), key=lambda n: (names[n], digests[n])):
-        ids[n] = _add(tx, owner, collection_id, names[n], digests[n], uploads[n])
-    rows = {row["id"]: row for row in tx.all(f"{_SELECT} WHERE d.id = ANY(%s)", (list(ids.values()),))}
+        ids[n] = _add(tx, owner, collection_id, names[n], digests[n], uploads[n], temporary)
+    stored = (list(ids.values()),)
+    if temporary:
+        tx.execute(
+            "INSERT INTO document_uses (document_id) SELECT id FROM documents WHERE id = ANY(%s) AND temporary",
+            stored,
+        )
+    else:
+        tx.execute("UPDATE documents SET temporary = false WHERE id = ANY(%s) AND temporary", stored)
+    rows = {row["id"]: row for row in tx.all(f"{_SELECT} WHERE d.id = ANY(%s)", stored)}
     return [Document(**rows[ids[n]]) for n in range(len(uploads))]
 
 
@@ -89,6 +107,33 @@ def delete(tx: Tx, owner: str, document_id: str) -> None:
         retention.drop_orphans(tx, [row["page_id"]])
 
 
+def use(tx: Tx, job_id: str, ids: Sequence[str]) -> None:
+    """Has the job, in place of their upload, keep those of the documents that are temporary."""
+    tx.execute(
+        """WITH awaited AS (
+               DELETE FROM document_uses WHERE id IN (
+                   SELECT id FROM document_uses WHERE document_id = ANY(%(ids)s) AND job_id IS NULL
+                   FOR UPDATE SKIP LOCKED)
+           )
+           INSERT INTO document_uses (document_id, job_id)
+           SELECT id, %(job)s FROM documents WHERE id = ANY(%(ids)s) AND temporary FOR KEY SHARE""",
+        {"ids": list(ids), "job": job_id},
+    )
+
+
+def drop_unused(tx: Tx, among: Sequence[str] | None = None) -> int:
+    """Deletes temporary documents that no job names and no upload of the last day has left waiting."""
+    # Locking first lets the second statement see a use that was added meanwhile.
+    locked = tx.value(
+        f"""SELECT ARRAY(SELECT id FROM documents WHERE {"" if among is None else "id = ANY(%(ids)s) AND"}
+                         {_IS_UNUSED} FOR UPDATE SKIP LOCKED)""",
+        {"ids": list(among or ())},
+    )
+    rows = tx.all(f"DELETE FROM documents WHERE id = ANY(%s) AND {_IS_UNUSED} RETURNING page_id", (locked,))
+    retention.drop_orphans(tx, [row["page_id"] for row in rows if row["page_id"]])
+    return len(rows)
+
+
 def check(tx: Tx, owner: str, ids: Sequence[str], collection_names: Sequence[str]) -> None:
     """Raises Invalid unless all of these documents and collections exist and are the owner's."""
     if ids:
@@ -103,14 +148,16 @@ def check(tx: Tx, owner: str, ids: Sequence[str], collection_names: Sequence[str
         raise Invalid(f"collections: there is no collection named {min(missing)!r}.")
 
 
-def _add(tx: Tx, owner: str, collection_id: int | None, name: str, digest: str, upload: Upload) -> str:
+def _add(
+    tx: Tx, owner: str, collection_id: int | None, name: str, digest: str, upload: Upload, temporary: bool
+) -> str:
     identity = (
         "(collection_id, name)" if collection_id else "(owner, name, sha256) WHERE collection_id IS NULL"
     )
     document_id: str | None = tx.value(
         f"""WITH changed AS (
-                INSERT INTO documents AS d (id, owner, collection_id, name, size, sha256)
-                VALUES (%s, %s, %s, %s, %s, %s)
+                INSERT INTO documents AS d (id, owner, collection_id, name, size, sha256, temporary)
+                VALUES (%s, %s, %s, %s, %s, %s, %s)
                 ON CONFLICT {identity} DO UPDATE
                 SET size = excluded.size, sha256 = excluded.sha256, status = 'pending', error = NULL,
                     updated_at = now()
@@ -127,6 +174,7 @@ def _add(tx: Tx, owner: str, collection_id: int | None, name: str, digest: str, 
             name,
             len(upload.data),
             digest,
+            temporary,
             upload.content_type,
             upload.data,
         ),

@@ -45,7 +45,11 @@ def add(
     reply: str | None = None,
     step: tuple[str, dict[str, Any]] | None = None,
 ) -> Exchange:
-    """`step` is the kind and input of a step to queue."""
+    """`step` is the kind and input of a step to queue. Over quota, it is left out if something else answers."""
+    if step and not job_id and reply is None:
+        keys.charge_call(tx, owner)
+    elif step and not keys.take_call(tx, owner):
+        step = None
     exchange_id = new_id("resp")
     step_id = step and steps.add(tx, step[0], {**step[1], "exchange": exchange_id}, owner=owner)
     if not job_id:

@@ -90,6 +90,8 @@ def submit(tx: Tx, owner: str, request: JobRequest, idempotency_key: str | None 
             VALUES (%s, %s, %s, %s, %s, %s) RETURNING {COLUMNS}""",
         (job_id, owner, request.topic, options, idempotency_key, request_hash),
     )
+    if named := options.get("documents"):
+        documents.use(tx, job_id, named)
     events.emit(tx, job_id, "job.queued", {"topic": request.topic, "depth": request.depth})
     lifecycle.signal(tx, job_id, "research.start")
     return from_row(row)
@@ -159,6 +161,7 @@ def finish(tx: Tx, owner: str, job_id: str) -> Job:
 def retry(tx: Tx, owner: str, job_id: str) -> Job:
     if _lock(tx, owner, job_id, "retry", Status.FAILED, Status.PARTIAL)["batch_id"]:
         raise Conflict("This job belongs to a batch: retry the batch.")
+    keys.charge_call(tx, owner)
     reopen(tx, job_id)
     return get(tx, owner, job_id)
 
@@ -171,9 +174,12 @@ def reopen(tx: Tx, job_id: str) -> None:
 
 
 def delete(tx: Tx, owner: str, job_id: str) -> None:
-    """Stops the job, and removes it with every page that only it refers to."""
-    if owned(tx, owner, job_id, "batch_id", lock=True)["batch_id"]:
+    """Stops the job, and removes it with every page and temporary document that only it refers to."""
+    job = owned(tx, owner, job_id, "batch_id, options->'documents' AS documents", lock=True)
+    if job["batch_id"]:
         raise Conflict("This job belongs to a batch: cancel it, or delete the batch.")
     lifecycle.end(tx, job_id, Status.CANCELLED)
     retention.delete_jobs(tx, [job_id])
+    if job["documents"]:
+        documents.drop_unused(tx, job["documents"])
     tx.wake_ups.add(job_id)

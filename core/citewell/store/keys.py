@@ -10,8 +10,11 @@ from citewell.store.db import Tx, new_id
 from citewell.store.paging import part
 
 ADMIN = "admin"
+CALLS_PER_JOB = 25
+"""A quota allows this many calls outside jobs for each job, which is about what a job makes itself."""
 _TODAY = "(now() AT TIME ZONE 'UTC')::date"
 _JOBS_TODAY = f"CASE WHEN counted_day = {_TODAY} THEN counted_jobs ELSE 0 END"
+_CALLS_TODAY = f"CASE WHEN counted_day = {_TODAY} THEN counted_calls ELSE 0 END"
 _COLUMNS = f"id, name, hint, jobs_per_day, created_at, {_JOBS_TODAY} AS jobs_today"
 
 
@@ -52,6 +55,11 @@ def set_quota(tx: Tx, key_id: str, quota: Quota) -> Key:
 def revoke(tx: Tx, key_id: str) -> None:
     if not tx.execute("DELETE FROM keys WHERE id = %s", (key_id,)):
         raise NotFound("There is no such key.")
+    tx.wake_ups.add(key_id)
+
+
+def revoked(tx: Tx, key_ids: list[str]) -> set[str]:
+    return set(key_ids) - {row["id"] for row in tx.all("SELECT id FROM keys WHERE id = ANY(%s)", (key_ids,))}
 
 
 def charge(tx: Tx, owner: str, jobs: int) -> None:
@@ -59,7 +67,8 @@ def charge(tx: Tx, owner: str, jobs: int) -> None:
     if owner == ADMIN or not jobs:
         return
     row = tx.first(
-        f"""UPDATE keys SET counted_jobs = {_JOBS_TODAY} + %s, counted_day = {_TODAY}
+        f"""UPDATE keys SET counted_jobs = {_JOBS_TODAY} + %s, counted_calls = {_CALLS_TODAY},
+                counted_day = {_TODAY}
             WHERE id = %s RETURNING counted_jobs, jobs_per_day""",
         (jobs, owner),
     )
@@ -68,4 +77,24 @@ def charge(tx: Tx, owner: str, jobs: int) -> None:
         raise OverQuota(
             f"This key may start {row['jobs_per_day']:,} jobs a day and has {left:,} left. "
             "The count starts again at midnight UTC."
+        )
+
+
+def take_call(tx: Tx, owner: str) -> bool:
+    """Counts a use of a provider outside a job, unless the key has none left today."""
+    return owner == ADMIN or bool(
+        tx.execute(
+            f"""UPDATE keys SET counted_calls = {_CALLS_TODAY} + 1, counted_jobs = {_JOBS_TODAY},
+                    counted_day = {_TODAY}
+                WHERE id = %s AND (jobs_per_day IS NULL OR {_CALLS_TODAY} < jobs_per_day::bigint * %s)""",
+            (owner, CALLS_PER_JOB),
+        )
+    )
+
+
+def charge_call(tx: Tx, owner: str) -> None:
+    if not take_call(tx, owner):
+        raise OverQuota(
+            f"This key has used today's searches, fetches, direct replies and retries: {CALLS_PER_JOB} "
+            "for each job of its quota. The count starts again at midnight UTC."
         )

@@ -15,6 +15,7 @@ async function upload(files, collection) {
   for (const file of files) {
     const body = new FormData();
     if (collection) body.append("collection", collection);
+    else body.append("temporary", "true");
     body.append("file", file);
     const stored = await send("POST /v1/documents", body).catch((error) => {
       throw new Error(`${file.name}: ${error.message}`);

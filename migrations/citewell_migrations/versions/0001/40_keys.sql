@@ -7,6 +7,7 @@ CREATE TABLE keys (
     -- Counted here, not from jobs, so that deleting a job gives no quota back.
     counted_day date,
     counted_jobs integer NOT NULL DEFAULT 0,
+    counted_calls integer NOT NULL DEFAULT 0,
     created_at timestamptz NOT NULL DEFAULT now()
 );
 

@@ -25,12 +25,25 @@ CREATE TABLE documents (
     step_id bigint,
     chunks integer NOT NULL DEFAULT 0,
     terms integer NOT NULL DEFAULT 0,
+    -- Uploaded only for jobs, and deleted with the last of them.
+    temporary boolean NOT NULL DEFAULT false,
     updated_at timestamptz NOT NULL DEFAULT now(),
     UNIQUE (collection_id, name)
 );
 CREATE UNIQUE INDEX ON documents (owner, name, sha256) WHERE collection_id IS NULL;
 CREATE INDEX ON documents (owner, id);
 CREATE INDEX ON documents (page_id);
+CREATE INDEX ON documents (owner) WHERE temporary;
+
+-- What keeps a temporary document: a job or, with no job, an upload whose job is yet to be submitted.
+CREATE TABLE document_uses (
+    id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    document_id text COLLATE "C" NOT NULL REFERENCES documents ON DELETE CASCADE,
+    job_id text COLLATE "C" REFERENCES jobs ON DELETE CASCADE,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+CREATE INDEX ON document_uses (document_id);
+CREATE INDEX ON document_uses (job_id);
 
 -- A file's bytes, until it has been read.
 CREATE TABLE uploads (
