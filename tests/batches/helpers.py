@@ -1,8 +1,9 @@
 import httpx
 
-from tests.world import QUESTIONS
+from tests.world import QUESTIONS, Reply
 
 TOPICS = [QUESTIONS[name].question for name in ("fact", "date", "chinese", "forum")]
+NOTHING = "zzqx"
 SMALL = {"depth": "quick", "max_sections": 1, "max_pages": 2}
 
 
@@ -32,6 +33,10 @@ class Api(httpx.Client):
 
     def listed(self, path, **params):
         return self.ok("GET", path, params={"limit": 1000, **params})["data"]
+
+
+def finding_nothing(world, word):
+    return world.script("search", lambda call: Reply(body={"results": []}) if word in call.query else None)
 
 
 def counts(batch):

@@ -33,7 +33,7 @@ def start(api, stack, tmp_path):
             text=True,
         )
 
-    (tmp_path / "list.csv").write_text(f"id;Question\n1;{TOPICS[0]}\n2;{TOPICS[2]}\n3;\n4;zzqx vvkj\n")
+    (tmp_path / "list.csv").write_text(f"id;Question\n1;{TOPICS[0]}\n2;{TOPICS[2]}\n3;\n4;zzqx\n")
     return start
 
 
@@ -44,7 +44,7 @@ def ended(process):
 
 def test_a_dry_run_prints_the_topics(start, api, tmp_path):
     code, out, err = ended(start("--out", "out", "--dry-run"))
-    assert (code, out.splitlines()) == (0, [TOPICS[0], TOPICS[2], "zzqx vvkj"])
+    assert (code, out.splitlines()) == (0, [TOPICS[0], TOPICS[2], "zzqx"])
     assert "Row 4 is left out" in err and "45,000 tokens" in err
     assert api.listed("/v1/batches") == [] and not (tmp_path / "out").exists()
 

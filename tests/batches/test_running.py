@@ -10,11 +10,9 @@ from websockets.sync.client import connect
 from citewell.settings import load_settings
 from citewell.store import batch_control, batches, jobs, retention
 from tests.batches import stored
-from tests.batches.helpers import SMALL, TOPICS, Api, counts
+from tests.batches.helpers import NOTHING, SMALL, TOPICS, Api, counts, finding_nothing
 from tests.support import Stack, eventually
 from tests.world import QUESTIONS, Reply
-
-NOTHING = "zzqx vvkj"
 
 
 def spent(world):
@@ -131,12 +129,12 @@ def test_pause_resume_cancel_retry_and_delete(slow, narrow, world):
 
 
 def test_retry_runs_only_what_failed(api, world):
-    topic = "What is the zzqx vvkj?"
-    path = api.start([TOPICS[0], topic], fresh=True)
-    assert counts(api.settled(path)) == {"completed": 1, "failed": 1}
+    with finding_nothing(world, "vvkj"):
+        path = api.start([TOPICS[0], "What is the vvkj?"], fresh=True)
+        assert counts(api.settled(path)) == {"completed": 1, "failed": 1}
     before = api.listed(f"{path}/jobs")[0]
-    text = "<p>The zzqx vvkj is a small bell that the harbour master rings when the fog comes in.</p>" * 5
-    world.add_page("/bell", text, title="The zzqx vvkj")
+    text = "<p>The vvkj is a small bell that the harbour master rings when the fog comes in.</p>" * 5
+    world.add_page("/bell", text, title="The vvkj")
     assert counts(api.ok("POST", f"{path}/retry")) == {"completed": 1, "queued": 1}
     assert counts(api.settled(path)) == {"completed": 2}
     assert api.listed(f"{path}/jobs")[0] == before
@@ -184,6 +182,14 @@ def test_a_pause_is_no_part_of_a_jobs_time(slow, narrow, world):
         slow.ok("POST", f"{path}/resume")
         assert (narrow.store.call(alarm) - before).total_seconds() >= 3600
         slow.ok("POST", f"{path}/cancel")
+
+
+def test_a_batch_that_cannot_advance_says_so(api, stack):
+    with stack.store.transaction() as tx:
+        batch_id = stored.paused(tx, api.owner, ["a"], budget={"tokens": 9})
+        tx.execute("""UPDATE batches SET options = '{"words": "many"}' WHERE id = %s""", (batch_id,))
+    api.ok("POST", f"/v1/batches/{batch_id}/resume")
+    assert api.settled(f"/v1/batches/{batch_id}")["error"]["code"] == "internal"
 
 
 def test_old_batches_are_deleted(store, env):

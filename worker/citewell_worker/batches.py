@@ -2,6 +2,7 @@
 
 import asyncio
 
+from citewell.errors import CitewellError
 from citewell.schemas.batches import BatchStatus, Budget
 from citewell.schemas.common import Problem
 from citewell.schemas.jobs import Spend
@@ -11,7 +12,7 @@ from citewell.store import batches, events, lifecycle
 from citewell.store.batch_tally import MAY_STILL_SPEND, Tally
 from citewell.store.db import Row, Tx
 from citewell_worker import batch_budget as budget
-from citewell_worker.engine.contract import Again, Attempt, Kind, Outcome
+from citewell_worker.engine.contract import Again, Attempt, Kind, Outcome, Step
 
 _STEPS_A_JOB = 3
 
@@ -144,4 +145,16 @@ async def pause(attempt: Attempt) -> Outcome:
     return store
 
 
-KINDS = [Kind("batch.advance", advance), Kind("batch.pause", pause), Kind("batch.estimate", budget.estimate)]
+def _stand_still(tx: Tx, step: Step, error: CitewellError) -> None:
+    """No further job would start, so the batch says why, and resuming it tries again."""
+    tally = Tally.lock(tx, step.input["batch_id"])
+    if tally and tally.status == BatchStatus.RUNNING:
+        tally.pause(tx, Problem(**error.as_json()))
+        tally.save(tx)
+
+
+KINDS = [
+    Kind("batch.advance", advance, _stand_still),
+    Kind("batch.pause", pause, _stand_still),
+    Kind("batch.estimate", budget.estimate),
+]
