@@ -66,6 +66,7 @@ def test_work_outlasts_an_emptied_redis_and_a_crashed_postgres_with_nothing_repe
         servers.redis.restart()
         assert [rig.reach(step, "done")["failures"] for step in ids] == [0] * 4
         assert len(rig.noted("call", *ids)) == 4
+        assert '"level":"error"' not in rig.log()
 
         step = rig.add(rig.job(), calls=[call | {"seconds": 1}])
         eventually(lambda: rig.noted("call", step))

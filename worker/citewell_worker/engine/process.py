@@ -54,6 +54,10 @@ def _consume(runner: Runner, queues: list[str], slots: int) -> None:
     from celery import Celery
     from celery.app.trace import setup_worker_optimizations
     from celery.worker.consumer import Consumer
+    from kombu.transport.redis import Channel
+
+    # On losing Redis, kombu would try to put running steps' messages back, and then dump them to a file.
+    Channel.do_restore = False
 
     def ensure_connected(consumer: Any, connection: Any) -> Any:
         """Celery's own back-off would leave the worker idle for up to 30 s after Redis is back."""
