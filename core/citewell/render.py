@@ -8,7 +8,7 @@ from citewell.phrases import say
 from citewell.schemas.report import Block, CitedSource, Claim, Report
 
 _CODE = re.compile(r"(?<!`)(`{1,3})(?!`)([^\n]+?)(?<!`)\1(?!`)")
-_BOLD = re.compile(r"(?<![A-Za-z0-9*])\*\*(?=\S)([^*\n]+)(?<=\S)\*\*(?![A-Za-z0-9*])")
+_EMPHASIS = re.compile(r"(?<![A-Za-z0-9*])(\*\*?)(?=\w)([^*\n]+)(?<=\S)\1(?![A-Za-z0-9*])")
 _MARKUP = re.compile(r"[\\`*\[\]|]|(?<![^\W_])_|_(?![^\W_])|~(?=[^~]*~)|&(?=#?\w+;)")
 _TAG = re.compile(r"<(?=\S)")
 _BLOCK_START = re.compile(r"^(\d+(?=[.)](?:\s|$))|(?=[#>+=-]))")
@@ -33,7 +33,7 @@ def spans(text: str) -> list[tuple[str, bool]]:
     """A claim's text in parts, each with whether it is code."""
     parts = _CODE.split(text)
     found = [
-        (part, True) if place % 3 else (_BOLD.sub(r"\1", part), False)
+        (part, True) if place % 3 else (_EMPHASIS.sub(r"\2", part), False)
         for place, part in enumerate(parts)
         if place % 3 != 1
     ]

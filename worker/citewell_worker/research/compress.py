@@ -140,13 +140,17 @@ def _from_each_document(state: State, library: Library, ranked: list[Item]) -> l
     if len(given) > _FEW_DOCUMENTS:
         return []
     # A request about the files themselves shares no words with them.
-    takes_openings = _ABOUT_THE_DOCUMENTS.search(state.topic.lower())
+    takes_openings = is_about_the_documents(state)
     per_page = [
         [item for item in ranked if item.span.page_id == book.page.id][:1]
         + (book.items[:3] if takes_openings else [])
         for book in given
     ]
     return in_turn(per_page)
+
+
+def is_about_the_documents(state: State) -> bool:
+    return bool(_ABOUT_THE_DOCUMENTS.search(state.topic.lower()))
 
 
 def _with_blocks(state: State, library: Library, items: list[Item]) -> list[Item]:
@@ -192,11 +196,11 @@ def _keep(run: Run, section: Section, library: Library, items: list[Item]) -> No
                FROM jsonb_array_elements(%s) AS span""",
             (run.job_id, section.id, section.round, as_json([list(span) for span in spans])),
         )
+    if section.id == OPENING:
+        return
     samples = [
         {"title": source.title, "url": source.url, "text": clip(item.text, 60)}
         for item in items[:3]
         for source in [library.sources[item.span.page_id]]
     ]
-    run.emit(
-        "findings.kept", section=section.id or None, round=section.round, count=len(items), samples=samples
-    )
+    run.emit("findings.kept", section=section.id, round=section.round, count=len(items), samples=samples)

@@ -1,5 +1,6 @@
 """The report: verified claims, numbered sources and named gaps, put together by code."""
 
+from collections.abc import Iterable
 from itertools import groupby
 
 from citewell import render
@@ -90,7 +91,7 @@ class _Assembly:
         self.claims: list[Claim] = []
         self.removed: list[Removed] = []
         self.sources: dict[str, CitedSource] = {}
-        self.gaps: list[str] = []
+        self.gaps: list[str] = list(state.notes)
         self.has_written = False
         self._quoted: set[Span] = set()
 
@@ -100,19 +101,13 @@ class _Assembly:
         drafts = [draft for draft in edit.edited(state, section.id) if self._is_cited(draft)]
         self.has_written |= bool(drafts)
         found = bool(drafts or section.passages or section.repeated)
-        if not drafts:
+        if is_digest := not drafts:
             drafts = digest.drafts(
                 self.library, [span for span in section.passages if span not in self._quoted]
             )
             self._quoted.update(section.passages)
-        blocks = []
-        for (_, kind), run in groupby(drafts, key=lambda draft: (draft.block, draft.kind)):
-            members = list(run)
-            places = list(range(len(self.claims), len(self.claims) + len(members)))
-            self.claims += [self._claim(title, draft) for draft in members]
-            blocks.append(Block(kind=kind, claims=places, header=members[0].header))
-        if blocks:
-            self.sections.append(ReportSection(title="" if state.is_single else section.title, blocks=blocks))
+        for heading, run in groupby(drafts, key=lambda draft: self._heading(section, draft, is_digest)):
+            self.sections.append(ReportSection(title=heading, blocks=self._blocks(heading or title, run)))
         gaps = section.gaps
         if section.id != OPENING and section.error and _has_failed(section):
             gaps = [say("gap.failed", state.language, title=title, reason=section.error.message), *gaps]
@@ -138,6 +133,28 @@ class _Assembly:
             self.state.output_schema, {path: draft.target[1] for path, draft in kept.items()}
         )
         return data, {new: list(map(self._citation, kept[old].cites)) for old, new in moved.items()}
+
+    def _heading(self, section: Section, draft: Draft, is_digest: bool) -> str:
+        """With no outline to stand under, a passage keeps the heading that it had in its page."""
+        if not self.state.is_single:
+            return section.title
+        if not is_digest:
+            return ""
+        (item,) = self.library.resolve(draft.cites)
+        return ": ".join(
+            filter(
+                None, [self.library.books[item.span.page_id].page.title, item.heading.rpartition(" > ")[2]]
+            )
+        )
+
+    def _blocks(self, title: str, drafts: Iterable[Draft]) -> list[Block]:
+        blocks = []
+        for (_, kind), run in groupby(drafts, key=lambda draft: (draft.block, draft.kind)):
+            members = list(run)
+            places = list(range(len(self.claims), len(self.claims) + len(members)))
+            self.claims += [self._claim(title, draft) for draft in members]
+            blocks.append(Block(kind=kind, claims=places, header=members[0].header))
+        return blocks
 
     def _note_removed(self, section: Section, title: str) -> None:
         self.removed += [

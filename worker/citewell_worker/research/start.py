@@ -125,6 +125,8 @@ def add_documents(run: Run) -> None:
         source.status = "read"
         if not source.page_id:
             sources.leave_out(run, source, "failed", (row["error"] or {}).get("message", "It has no text."))
+        elif row["error"]:
+            run.state.notes.append(f"{row['name']}: {row['error']['message']}")
     sources.add_documents(run, [source for source in found if source.page_id], "upload")
 
 

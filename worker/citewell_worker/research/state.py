@@ -151,6 +151,8 @@ class State(BaseModel):
     first_hits: list[Candidate] = []
     """Of the raw topic."""
     used_queries: list[str] = []
+    notes: list[str] = []
+    """What the reader should know was not read, such as a PDF's scanned pages."""
     broken_roles: list[str] = []
     judge_calls: int = 0
     judge_misses: int = 0

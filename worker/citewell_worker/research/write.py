@@ -6,7 +6,7 @@ from typing import Any
 
 from citewell.phrases import say
 from citewell_worker.engine.contract import Attempt, Outcome
-from citewell_worker.research import asking, flow, prose, verify
+from citewell_worker.research import asking, digest, flow, prose, verify
 from citewell_worker.research.asking import Asker, clip
 from citewell_worker.research.compress import queries_of
 from citewell_worker.research.examine import Examiner
@@ -44,8 +44,8 @@ async def write(attempt: Attempt) -> Outcome:
         written, cut_off = await _ask(asker, section, library, items, words)
     passages = [] if section.closing or (written and written.gaps and not written.drafts) else items
     # In place of a whole report the passages are as long as it would be; in place of a section, a few do.
-    room = 200 if section.id == OPENING else 500 if written else max(400, int(words * 1.5))
-    shown = library.fit(_quotable(state, section, passages), room) or passages[:1]
+    room = 200 if section.id == OPENING else 500 if written else max(400, words)
+    shown = library.fit(digest.quotable(state, section, library, passages), room) or passages[:1]
 
     def change(run: Run) -> None:
         mine = run.state.section(section.id)
@@ -84,12 +84,6 @@ def _findings(state: State, section: Section, library: Library) -> list[Item]:
     everyones = library.resolve(span for other in state.sections for span in other.findings)
     best = rank(everyones, [*queries_of(state, section), *section.questions], floor=0.5)[:_BORROWED]
     return list(dict.fromkeys([*best, *own])) if own or not section.closing else everyones
-
-
-def _quotable(state: State, section: Section, items: list[Item]) -> list[Item]:
-    """No model stands between these passages and the reader, so only close matches are shown."""
-    close = rank(items, queries_of(state, section), floor=0.4)
-    return close if len(close) >= min(2, len(items)) else items
 
 
 async def _ask(
