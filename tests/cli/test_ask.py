@@ -41,6 +41,15 @@ def test_a_folder_is_read_without_its_private_files_or_the_web(served, world, tm
     assert not any("7,777" in call.prompt for call in world.ledger("model"))
 
 
+def test_a_report_saved_among_its_sources_is_not_read_the_next_time(served, tmp_path):
+    (tmp_path / "kiln.md").write_text(NOTE)
+    (tmp_path / "report.md").write_text(NOTE.replace("1,260", "7,777"))
+    code, _, err = served("ask", KILN, ".", "--depth", "quick", "-o", "report.md")
+    assert code == 0, err
+    assert "Documents read: 1" in err
+    assert "7,777" not in (tmp_path / "report.md").read_text()
+
+
 def test_a_file_that_cannot_be_read_is_named(served, tmp_path):
     (tmp_path / "kiln.md").write_text(NOTE)
     (tmp_path / "scan.pdf").write_bytes(b"%PDF-1.4 cut short")

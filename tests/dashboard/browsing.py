@@ -9,7 +9,8 @@ expect.set_options(timeout=20_000)
 
 
 def launch(playwright):
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
     return playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
 
 

@@ -26,4 +26,6 @@ def test_tools_and_direct_replies_count_against_a_quota(stack, world):
     yesterday = "UPDATE keys SET counted_day = counted_day - 1 WHERE id = %s"
     stack.store.call(lambda tx: tx.execute(yesterday, (key["id"],)))
     assert post("tools/search", query="ferry").json()["success"]
-    assert next(one for one in stack.client.keys() if one.id == key["id"]).jobs_today == 0
+    stack.store.call(keys.refund, key["id"])
+    assert [post("jobs", topic="ferry", depth="quick").status_code for _ in range(2)] == [202, 429]
+    stack.client.revoke_key(key["id"])

@@ -127,3 +127,11 @@ def test_direct_replies_continue_a_conversation(client, jobs, world):
         assert stream.get_final_response().output_text == "You said: Go on"
     assert any(hello.output_text in request.prompt for request in world.ledger("model"))
     assert jobs() == []
+
+
+def test_a_chat_completion_is_no_previous_response(client):
+    chat = client.chat.completions.create(model="citewell-chat", messages=[{"role": "user", "content": "Hi"}])
+    with pytest.raises(openai.UnprocessableEntityError, match="previous_response_id"):
+        client.responses.create(
+            model="citewell-chat", input="Hi", previous_response_id=chat.id.replace("chatcmpl-", "resp_")
+        )

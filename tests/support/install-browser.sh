@@ -12,12 +12,13 @@ install_package() {
 }
 
 has_browser() {
-    for name in chromium chromium-browser google-chrome; do
+    for name in chromium-headless-shell chromium chromium-browser google-chrome; do
         "$name" --version >/dev/null 2>&1 && return
     done
 }
 
-has_browser || { install_package chromium && has_browser; } ||
+has_browser || { install_package chromium-headless-shell && has_browser; } ||
+    { install_package chromium && has_browser; } ||
     .venv/bin/python -m playwright install chromium ||
     echo "Could not install Chromium, so the tests that need it will fail." >&2
 

@@ -126,7 +126,7 @@ def _snapshot(tx: Tx, owner: str, response_id: str) -> Json:
 
 def _continue(tx: Tx, owner: str, previous_id: str, asked: Asked) -> None:
     try:
-        previous, answer = exchanges.get(tx, owner, previous_id), answers.current(tx, owner, previous_id)
+        previous, answer = _response(tx, owner, previous_id), answers.current(tx, owner, previous_id)
     except NotFound:
         raise Invalid("previous_response_id: there is no such response.") from None
     if not answer.status.ended:

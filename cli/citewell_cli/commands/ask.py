@@ -45,6 +45,9 @@ def command(
         note(f"Left out, with no text to read: {', '.join(path.name for path in left_out[:3])}{more}")
     if output and output.resolve() in {path.resolve() for path in paths}:
         raise Invalid(f"{output} is one of the files to read. Choose another name for the report.")
+    if output:
+        # An earlier run's report, saved among its sources, is no evidence.
+        files = [file for file in files if file.path != output.resolve()] or files
     if steering["format"] == "sections" and output:
         raise Invalid("--format sections prints JSON: use > FILE instead of -o.")
     given = options.given({**steering, "urls": urls})

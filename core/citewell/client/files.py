@@ -99,7 +99,7 @@ def may_hold_text(file: File) -> bool:
     if _DOCUMENT.search(name):
         return True
     try:
-        with open(file.path, "rb") if name == file.path.name else gzip.open(file.path) as opened:
+        with file.path.open("rb") if name == file.path.name else gzip.open(file.path) as opened:
             sample = opened.read(_SAMPLE_BYTES)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         return False

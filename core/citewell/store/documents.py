@@ -55,7 +55,8 @@ def add(
     stored = (list(ids.values()),)
     if temporary:
         tx.execute(
-            "INSERT INTO document_uses (document_id) SELECT id FROM documents WHERE id = ANY(%s) AND temporary",
+            """INSERT INTO document_uses (document_id)
+               SELECT id FROM documents WHERE id = ANY(%s) AND temporary""",
             stored,
         )
     else:

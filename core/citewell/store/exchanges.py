@@ -45,7 +45,7 @@ def add(
     reply: str | None = None,
     step: tuple[str, dict[str, Any]] | None = None,
 ) -> Exchange:
-    """`step` is the kind and input of a step to queue. Over quota, it is left out if something else answers."""
+    """`step` is the kind and input of a step to queue. Over quota, one that is optional is left out."""
     if step and not job_id and reply is None:
         keys.charge_call(tx, owner)
     elif step and not keys.take_call(tx, owner):
@@ -138,7 +138,7 @@ def reply_directly(tx: Tx, owner: str, exchange_id: str, reply: DirectReply) -> 
         (as_json(reply), exchange_id),
     ) and (job_id and status):
         jobs.delete(tx, owner, job_id)
-        keys.charge(tx, owner, -1)
+        keys.refund(tx, owner)
 
 
 def join(tx: Tx, exchange_id: str) -> None:

@@ -80,6 +80,11 @@ def charge(tx: Tx, owner: str, jobs: int) -> None:
         )
 
 
+def refund(tx: Tx, owner: str) -> None:
+    """Takes back the count of one job that turned out not to be wanted."""
+    tx.execute("UPDATE keys SET counted_jobs = greatest(0, counted_jobs - 1) WHERE id = %s", (owner,))
+
+
 def take_call(tx: Tx, owner: str) -> bool:
     """Counts a use of a provider outside a job, unless the key has none left today."""
     return owner == ADMIN or bool(
