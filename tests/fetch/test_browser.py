@@ -161,6 +161,23 @@ def test_the_browser_is_replaced_when_old_or_dead_and_closed_when_idle(bench, mo
     bench.wait(until(lambda: not browsers()))
 
 
+@pytest.mark.parametrize("argument", ["--type=renderer", "--remote-debugging-pipe"], ids=["tab", "browser"])
+def test_a_page_whose_browser_crashes_is_loaded_once_more(bench, argument):
+    site = bench.serve()
+
+    def crash_once(request):
+        for process in browsers() if site.count("/crash") == 1 else ():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if argument in " ".join(process.cmdline()):
+                    process.kill()
+        return "Done"
+
+    site.add("/crash", crash_once)
+    url = site.add("/a", shell(f"fetch('/crash').then(() => {{ {FILL} }})"))
+    assert bench.read(url).page.text == TEXT
+    assert site.count("/crash") == 2
+
+
 def test_without_chromium_the_reason_says_how_to_install_it_and_plain_pages_are_read(bench):
     site = bench.serve()
     bench.configure(CITEWELL_CHROMIUM_PATH="/nowhere/chromium")

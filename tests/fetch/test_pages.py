@@ -70,9 +70,37 @@ def test_a_failure_reaches_those_waiting_and_is_not_kept(bench):
     site = bench.serve()
     url = site.add("/a", Reply(status=500, delay=0.7))
     assert {type(error) for error in bench.together([bench.reading(url) for _ in range(5)])} == {Unavailable}
-    assert site.count("/a") == 1
+    assert site.count("/a") == 2
     site.add("/a", article())
     assert bench.read(url).method == "http"
+
+
+@pytest.mark.parametrize("path", ["/a", "/robots.txt"])
+@pytest.mark.parametrize(
+    "fault", [Reply(status=502), Reply(iter([b"<p>Cut"]), headers={"Content-Length": 99})], ids=["502", "cut"]
+)
+def test_a_passing_fault_is_tried_once_more(bench, path, fault):
+    site = bench.serve()
+    url = site.add("/a", article())
+    site.add(path, lambda request: fault if site.count(path) == 1 else article())
+    assert bench.read(url).method == "http"
+    assert site.count(path) == 2
+
+
+@pytest.mark.parametrize("reply", [Reply(status=504), Reply(delay=30)], ids=["504", "silent"])
+def test_a_time_out_is_not_tried_again(bench, reply):
+    bench.configure(CITEWELL_FETCH_SECONDS="1")
+    site = bench.serve()
+    with pytest.raises(TimedOut):
+        bench.read(site.add("/a", reply))
+    assert site.count("/a") == 1
+
+
+def test_a_busy_site_is_not_asked_again_before_it_says(bench):
+    site = bench.serve()
+    busy = Reply(status=503, headers={"Retry-After": 1})
+    bench.read(site.add("/a", lambda request: busy if site.count("/a") == 1 else article()))
+    assert site.requests[-1].at - site.requests[-2].at >= 1
 
 
 def test_another_step_takes_over_from_one_that_is_cancelled(bench):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from citewell.errors import Refused, Unavailable
+from citewell.errors import Refused, TimedOut, Unavailable
 from citewell.settings import Settings
 
 Address = IPv4Address | IPv6Address
@@ -77,7 +77,8 @@ async def vet(host: str, settings: Settings, networks: Iterable[Network]) -> lis
             hint = "If only the proxy can look names up, set CITEWELL_PROXY_DNS=true."
             raise Refused(f"The name {host} was not found. {hint}", code="not_found") from error
         if isinstance(error, TimeoutError) or getattr(error, "errno", None) == socket.EAI_AGAIN:
-            raise Unavailable(f"The name {host} could not be looked up. Check the network.") from error
+            kind = TimedOut if isinstance(error, TimeoutError) else Unavailable
+            raise kind(f"The name {host} could not be looked up. Check the network.") from error
         raise Refused(f"The name {host} was not found.", code="not_found") from error
     if not all(is_allowed(address, networks) for address in addresses):
         raise Refused(

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from citewell.errors import Unavailable
+from citewell.errors import TimedOut, Unavailable
 from citewell.settings import Settings
 from citewell_worker.engine.contract import Attempt
 from citewell_worker.fetch import chromium
@@ -97,7 +97,9 @@ class Pool:
                 tab = Tab(use)
                 await asyncio.wait_for(tab.open(running.browser, gate, agent), 60)
             yield tab
-        except (Error, TimeoutError) as error:
+        except TimeoutError as error:
+            raise TimedOut("The page did not finish loading in the browser.") from error
+        except Error as error:
             raise Unavailable("The browser stopped while it loaded the page.") from error
         finally:
             # The page's reader need not wait for this.

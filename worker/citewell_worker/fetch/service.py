@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 
 import httpx
 
-from citewell.errors import CitewellError, KeyRejected, RateLimited, Refused, Unavailable
+from citewell.errors import CitewellError, KeyRejected, RateLimited, Refused, TimedOut, Unavailable
 from citewell.store import cache
 from citewell.store.cache import Entry
 from citewell.store.pages import StoredPage
@@ -28,6 +28,8 @@ _LONGEST_WAIT_SECONDS = 20
 """For a page's turn under a site's Crawl-delay or Retry-After. A page is left out, never taken early."""
 # A browser, a reader or another job's fetch may take this many times a job's patience.
 _STRETCH = 3
+_RETRY_SECONDS = 0.2
+_TIME_OUT_STATUSES = (408, 504, 522, 524)
 _BLOCKING_STATUSES = (403, 406, 412, 418, 429, 503, 521, 999)
 _WORTH_A_READER = ("blocked", "rate_limited", "timeout", "unavailable", "scanned", "empty")
 
@@ -81,6 +83,7 @@ class _Place:
     redirects: int = 0
     waiting_since: float | None = None
     was_throttled: bool = False
+    was_retried: bool = False
     reader: int | None = None
     code: str = ""
     reasons: list[str] = field(default_factory=list)
@@ -107,6 +110,11 @@ class _Visit:
             try:
                 method, document = await self._from_site()
             except (Refused, Unavailable) as error:
+                # A fault that came quickly often passes quickly. A time-out has cost long enough already.
+                may_pass = isinstance(error, Unavailable) and not isinstance(error, TimedOut)
+                if may_pass and not (place.was_retried or place.was_throttled):
+                    place.was_retried = True
+                    raise Again(delay_seconds=_RETRY_SECONDS, fetch=asdict(place)) from error
                 if not names or place.private or not self.robots_allow or error.code not in _WORTH_A_READER:
                     raise
                 place.reader, place.code, place.reasons = 0, error.code, [error.message]
@@ -178,14 +186,18 @@ class _Visit:
     async def _visit(self, host: str, delay: float) -> tuple[str, Document]:
         await self._take_turn(host, delay)
         reply = await self._get(host)
-        if reply.status == 429 and not self.place.was_throttled:
+        problem = f"The site answered {reply.status}."
+        may_be_challenge = reply.status == 403 or (
+            reply.status in _BLOCKING_STATUSES and b"<script" in reply.body.lower()
+        )
+        asks_for_pause = reply.status == 429 or (
+            reply.status == 503 and "retry-after" in reply.headers and not may_be_challenge
+        )
+        if asks_for_pause and not self.place.was_throttled:
             pause = retry_after(reply.headers) or 1
             if pause > _LONGEST_WAIT_SECONDS:
-                raise Refused(
-                    f"The site answered 429 and asks for a pause of {pause:.0f} seconds.", code="blocked"
-                )
-            raise RateLimited("The site answered 429.", retry_after_seconds=pause)
-        problem = f"The site answered {reply.status}."
+                raise Refused(f"{problem} It asks for a pause of {pause:.0f} seconds.", code="blocked")
+            raise RateLimited(problem, retry_after_seconds=pause)
         if reply.status in (404, 410):
             raise Refused(f"The page does not exist: the site answered {reply.status}.", code="not_found")
         if reply.status < 300:
@@ -193,10 +205,10 @@ class _Visit:
             if not document.needs_browser:
                 return "http", document
             problem = "The page shows only a challenge, a consent form or a placeholder."
-        elif reply.status not in _BLOCKING_STATUSES or (
-            reply.status != 403 and b"<script" not in reply.body.lower()
-        ):
-            if reply.status == 408 or 500 <= reply.status < 600:
+        elif not may_be_challenge:
+            if reply.status in _TIME_OUT_STATUSES:
+                raise TimedOut(problem)
+            if 500 <= reply.status < 600:
                 raise Unavailable(problem)
             raise Refused(problem, code="blocked" if reply.status in _BLOCKING_STATUSES else "refused")
         if delay > _LONGEST_WAIT_SECONDS:

@@ -9,7 +9,7 @@ from typing import Any
 
 from playwright.async_api import Browser, BrowserContext, Error, Page
 
-from citewell.errors import CitewellError, TimedOut
+from citewell.errors import CitewellError
 from citewell_worker.text.document import MAX_BYTES, MAX_HTML_BYTES
 
 _POLL_SECONDS = 0.08
@@ -41,6 +41,7 @@ class Tab:
         self._documents = 0
         self._status = 200
         self._file: asyncio.Task[View] | None = None
+        self._crashed: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
     async def open(self, browser: Browser, gate: str, user_agent: str) -> None:
         self._context = await browser.new_context(
@@ -51,6 +52,7 @@ class Tab:
             service_workers="block",
         )
         self._page = await self._context.new_page()
+        self._page.once("crash", lambda _: self._crashed.set_result(None))
         self._context.on("page", _close_pop_up)
         self._session = session = await self._context.new_cdp_session(self._page)
         session.on("Fetch.requestPaused", self._on_paused)
@@ -113,12 +115,16 @@ class Tab:
         return await self._value(expression, time.monotonic() + 10)
 
     async def _send(self, method: str, parameters: dict[str, Any], ends_at: float) -> dict[str, Any]:
+        """Raises as soon as the page crashes, after which no reply would come."""
+        reply = asyncio.create_task(self._session.send(method, parameters))
         try:
-            return await asyncio.wait_for(
-                self._session.send(method, parameters), max(ends_at - time.monotonic(), 2)
-            )
-        except TimeoutError:
-            raise TimedOut("The page did not finish loading in the browser.") from None
+            async with asyncio.timeout(max(ends_at - time.monotonic(), 2)):
+                await asyncio.wait([reply, self._crashed], return_when=asyncio.FIRST_COMPLETED)
+            if not reply.done():
+                raise Error("The page crashed.")
+            return reply.result()
+        finally:
+            reply.cancel()
 
     async def _value(self, expression: str, ends_at: float) -> Any:
         """None if the page is being replaced."""
@@ -127,7 +133,7 @@ class Tab:
                 "Runtime.evaluate", {"expression": expression, "returnByValue": True}, ends_at
             )
         except Error:
-            if self._page.is_closed():
+            if self._page.is_closed() or self._crashed.done():
                 raise
             return None
         return reply["result"].get("value")
@@ -186,7 +192,7 @@ class Tab:
     async def clear(self) -> bool:
         """Stops the page and forgets its cookies. Returns whether the tab can be used again."""
         self._check = None
-        if self._file or not self.pages or not self._context:
+        if self._file or self._crashed.done() or not self.pages or not self._context:
             return False
         try:
             await self._page.goto("about:blank", wait_until="commit", timeout=3000)
