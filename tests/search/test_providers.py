@@ -160,6 +160,7 @@ def test_each_class_of_error(ask, name, monkeypatch):
         ("tavily", Reply(status=432), "out_of_credit", "TAVILY_API_KEY"),
         ("tavily", Reply(status=433), "out_of_credit", "TAVILY_API_KEY"),
         ("deepseek", Reply({"error": {"message": "Against policy"}}, 403), "refused", "Against policy"),
+        ("deepseek", Reply({"error": {"message": "No content"}}, 404), "no_results", "No content"),
         ("exa", Reply({"tag": "API_KEY_BUDGET_EXCEEDED"}, 403), "out_of_credit", "EXA_API_KEY"),
         ("perplexity", Reply({"error": {"type": "insufficient_quota"}}, 401), "out_of_credit", "credit"),
         ("brave", Reply({"error": {"code": "SUBSCRIPTION_TOKEN_INVALID"}}, 422), "bad_key", "BRAVE_API_KEY"),
@@ -275,6 +276,11 @@ def test_a_site_alone_is_a_query(ask):
 def test_searxng_is_sent_no_commands_and_a_jobs_options(ask):
     sent = ask.sent("searxng", "!!g :fr <3 ferry", options={"searxng": {"engines": ["a", "b"]}})
     assert (sent["q"], sent["engines"]) == ("g fr 3 ferry", "a,b")
+
+
+def test_a_hit_scored_zero_stays_below_the_others(ask):
+    rows = [row("deepseek") | {"url": f"https://a.test/{n}", "rerank_score": n} for n in (1.5, 0)]
+    assert [hit.score for hit in ask("deepseek", {"results": rows})] == [0.5, 0]
 
 
 def test_text_site_name_and_authority_are_kept(ask):

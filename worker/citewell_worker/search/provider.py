@@ -10,6 +10,7 @@ from typing import Any, Literal
 from citewell_worker.search.hits import Hit
 from citewell_worker.search.query import Query
 from citewell_worker.search.urls import site
+from citewell_worker.text.markdown import parse_date
 from citewell_worker.wire import Call
 
 _AGO = re.compile(r"(\d{1,4}) ?(min|hour|day|week|month|year|分钟|小时|天)\w* ?(ago|前)")
@@ -68,17 +69,7 @@ def day(value: Any) -> date | None:
     text = str(value or "").strip()
     if ago := _AGO.fullmatch(text):
         return today() - timedelta(days=min(int(ago[1]) * _DAYS.get(ago[2], 0), 36_500))
-    for pattern, form in (
-        (r"(\d{4})[-/年](\d\d?)[-/月](\d\d?)", "%Y %m %d"),
-        (r"(\d\d?) ([A-Z][a-z]{2})[a-z]* (\d{4})", "%d %b %Y"),
-        (r"([A-Z][a-z]{2})[a-z]* (\d\d?), (\d{4})", "%b %d %Y"),
-    ):
-        if match := re.search(pattern, text):
-            try:
-                return datetime.strptime(" ".join(match.groups()), form).replace(tzinfo=UTC).date()
-            except ValueError:
-                return None
-    return None
+    return parse_date(text)
 
 
 def _line(value: Any) -> str:

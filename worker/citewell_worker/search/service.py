@@ -171,9 +171,11 @@ async def _search_one(attempt: Attempt, request: SearchRequest, name: str) -> li
         max_age = 0 if request.fresh else settings.search_cache_seconds
         entry, _ = await once(attempt, f"search {name} {url} {ask}", fetch, max_age_seconds=max_age)
     hits: dict[str, Hit] = {}
+    # Beside other scores, 0 is the provider's verdict and not a missing value.
+    is_scored = any(row["score"] for row in entry.value["hits"])
     for rank, row in enumerate(entry.value["hits"]):
         hit = Hit(**{**row, "published_at": row["published_at"] and date.fromisoformat(row["published_at"])})
         if hit.private or is_web(hit.url):
-            score = hit.score or round(1 / (1 + rank / 5), 3)
+            score = hit.score if is_scored else round(1 / (1 + rank / 5), 3)
             hits.setdefault(canonical(hit.url), replace(hit, score=score, provider=name))
     return filters.keep(list(hits.values()), query, provider, settings.blocklist)[: request.count]

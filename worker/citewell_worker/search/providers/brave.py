@@ -8,33 +8,8 @@ from citewell_worker.search.provider import Ask, Provider, hit, rows
 from citewell_worker.wire import Call, body_of
 
 # Brave refuses a language that is not on its list.
-_LANGUAGES = {"ja": "jp", "pt": "pt-br"} | {
-    code: code
-    for code in (
-        "ar",
-        "cs",
-        "da",
-        "de",
-        "en",
-        "es",
-        "fi",
-        "fr",
-        "he",
-        "hi",
-        "hu",
-        "it",
-        "ko",
-        "nl",
-        "pl",
-        "ro",
-        "ru",
-        "sv",
-        "th",
-        "tr",
-        "uk",
-        "vi",
-    )
-}
+_SPELLED_AS_USUAL = "ar cs da de en es fi fr he hi hu it ko nl pl ro ru sv th tr uk vi"
+_LANGUAGES = {"ja": "jp", "pt": "pt-br"} | {code: code for code in _SPELLED_AS_USUAL.split()}
 
 
 def _classify(call: Call, response: httpx.Response) -> CitewellError | None:

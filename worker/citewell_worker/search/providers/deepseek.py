@@ -1,6 +1,16 @@
+import httpx
+
+from citewell.errors import CitewellError, Refused
 from citewell_worker.search.hits import Hit
 from citewell_worker.search.provider import Ask, Provider, hit, rows
-from citewell_worker.wire import Call
+from citewell_worker.wire import Call, body_of
+
+
+def _classify(call: Call, response: httpx.Response) -> CitewellError | None:
+    # Its own 404 means that there is no usable content, and not that the address is wrong.
+    if response.status_code == 404 and "error" in body_of(response):
+        return Refused(f"{call.label} found nothing{call.said(response)}.", code="no_results")
+    return None
 
 
 async def search(call: Call, ask: Ask) -> list[Hit]:
@@ -11,7 +21,7 @@ async def search(call: Call, ask: Ask) -> list[Hit]:
         "need_content": ask.need_content,
         **ask.options,
     }
-    reply = await call.json(call.at("/v1/tools/search"), body=body, headers=call.bearer)
+    reply = await call.json(call.at("/v1/tools/search"), body=body, headers=call.bearer, classify=_classify)
     return [
         hit(
             row.get("url"),
