@@ -164,6 +164,33 @@ def test_the_best_document_is_found_even_when_every_term_is_common(stack, name, 
     assert len({document.id for document in stack.client.documents(collection=name)}) == 41
 
 
+def test_a_book_is_found_and_leaves_no_pending_keys_to_slow_searches(stack, name):
+    book = " ".join(f"word{n}" for n in range(40_000))
+    assert len(list(knowledge.stretches(book))) >= knowledge._BOOK_CHUNKS
+    upload(stack, "book.txt", book.encode(), collection=name)
+    assert stack.store.call(lambda tx: tx.value("SELECT gin_clean_pending_list('chunks_keys_idx')")) == 0
+    assert found(stack, name, "word39999") == ["book.txt"]
+
+
+def test_scanned_pages_in_a_typed_pdf_are_named(stack, name, tmp_path):
+    typed, scans = (
+        samples.pdf("The boiler is serviced in May. #lorem(99)"),
+        samples.blank_pdf(2, pictures=True),
+    )
+    (file := tmp_path / "mixed.pdf").write_bytes(samples.joined_pdf(typed, samples.blank_pdf(1), scans))
+    env = {"CITEWELL_URL": stack.url, "CITEWELL_API_KEY": stack.key}
+    first, second = (CliRunner().invoke(command, ["add", name, str(file)], env=env) for _ in range(2))
+    assert (first.exit_code, first.stdout, second.stdout) == (
+        0,
+        f"{name}: 1 added\n",
+        f"{name}: 1 unchanged\n",
+    )
+    assert "mixed.pdf: Pages 3, 4 are pictures and were not read." in first.stderr
+    [document] = stack.client.documents(collection=name)
+    assert (document.status, document.error.code) == ("ready", "partly_scanned")
+    assert found(stack, name, "boiler") == ["mixed.pdf"]
+
+
 def test_sync_sends_only_changes_and_removes_only_from_its_folder(stack, name, tmp_path):
     def run(*arguments):
         env = {"CITEWELL_URL": stack.url, "CITEWELL_API_KEY": stack.key}

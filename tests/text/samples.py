@@ -1,7 +1,10 @@
 """Files made on the spot, by the programs that people make them with where one is at hand."""
 
+import contextlib
+import gzip
 import io
 import zipfile
+from pathlib import Path
 
 import docx
 import pypdfium2
@@ -9,6 +12,11 @@ import typst
 
 XMLNS = "http://schemas.openxmlformats.org"
 RELATIONS = f"{XMLNS}/officeDocument/2006/relationships"
+
+
+def saved(name):
+    """A file in a format that no installed library writes. LibreOffice saved them; msoffcrypto locked one."""
+    return gzip.decompress((Path(__file__).parent / "files" / f"{name}.gz").read_bytes())
 
 
 def pdf(markup):
@@ -28,6 +36,16 @@ def blank_pdf(pages, *, pictures=False):
         page.close()
     document.save(out)
     document.close()
+    return out.getvalue()
+
+
+def joined_pdf(*parts):
+    out = io.BytesIO()
+    with contextlib.closing(pypdfium2.PdfDocument.new()) as whole:
+        for part in parts:
+            with contextlib.closing(pypdfium2.PdfDocument(part)) as pages:
+                whole.import_pages(pages)
+        whole.save(out)
     return out.getvalue()
 
 
@@ -58,9 +76,12 @@ def archive(files):
     return out.getvalue()
 
 
-def _relation(kind, target):
-    relation = f'<Relationship Id="r1" Type="{RELATIONS}/{kind}" Target="{target}"/>'
-    return f'<Relationships xmlns="{XMLNS}/package/2006/relationships">{relation}</Relationships>'
+def _relation(kind, *targets):
+    relations = "".join(
+        f'<Relationship Id="r{n}" Type="{RELATIONS}/{kind}" Target="{target}"/>'
+        for n, target in enumerate(targets, 1)
+    )
+    return f'<Relationships xmlns="{XMLNS}/package/2006/relationships">{relations}</Relationships>'
 
 
 def workbook(rows):
@@ -84,16 +105,21 @@ def workbook(rows):
     )
 
 
-def slides(text):
+def slides(*texts):
     space = f'xmlns:p="{XMLNS}/presentationml/2006/main" '
     space += f'xmlns:a="{XMLNS}/drawingml/2006/main" xmlns:r="{RELATIONS}"'
-    shape = f"<p:sp><p:txBody><a:p><a:r><a:t>{text}</a:t></a:r></a:p></p:txBody></p:sp>"
-    order = '<p:sldIdLst><p:sldId id="256" r:id="r1"/></p:sldIdLst>'
+    shape = "<p:sp><p:txBody><a:p><a:r><a:t>{}</a:t></a:r></a:p></p:txBody></p:sp>"
+    parts = {
+        f"slide{n}.xml": f"<p:sld {space}><p:cSld><p:spTree>{shape.format(text)}</p:spTree></p:cSld></p:sld>"
+        for n, text in enumerate(texts, 1)
+    }
+    order = "".join(f'<p:sldId id="{255 + n}" r:id="r{n}"/>' for n, _ in enumerate(parts, 1))
+    order = f"<p:sldIdLst>{order}</p:sldIdLst>"
     return archive(
         {
             "_rels/.rels": _relation("officeDocument", "ppt/presentation.xml"),
             "ppt/presentation.xml": f"<p:presentation {space}>{order}</p:presentation>",
-            "ppt/_rels/presentation.xml.rels": _relation("slide", "slide1.xml"),
-            "ppt/slide1.xml": f"<p:sld {space}><p:cSld><p:spTree>{shape}</p:spTree></p:cSld></p:sld>",
+            "ppt/_rels/presentation.xml.rels": _relation("slide", *parts),
+            **{f"ppt/{name}": part for name, part in parts.items()},
         }
     )

@@ -36,6 +36,25 @@ def test_a_title_above_the_header_is_not_the_header():
     assert extract(sheet, name="a.xlsx").text.endswith(f"价目表\n\n{TABLE}")
 
 
+@pytest.mark.parametrize(
+    ("top", "start"),
+    [
+        (
+            "Account,1234\nAs of,May\nPort,Q1,Q2,Q3,Q4",
+            "Account 1234\n\nAs of May\n\n| Port | Q1 | Q2 | Q3 | Q4 |",
+        ),
+        ("Details,Values,,\nPort,Q1,Q2,Q3", "Details Values\n\n| Port | Q1 | Q2 | Q3 |"),
+        (",2023,,2024,\nPort,H1,H2,H1,H2", "| Port | 2023 H1 | 2023 H2 | 2024 H1 | 2024 H2 |"),
+        ("Port,2023,,2024,\n,H1,H2,H1,H2", "| Port | 2023 H1 | 2023 H2 | 2024 H1 | 2024 H2 |"),
+        (",a,b,c\nAden,none,none,none", "|  | a | b | c |"),
+        ("Port,,b,c\nAden,1,2,3", "| Port |  | b | c |"),
+    ],
+)
+def test_the_header_is_the_row_or_two_that_name_the_columns(top, start):
+    row = "Oban" + ",7" * top.split("\n")[-1].count(",")
+    assert extract(f"{top}\n{row}\n".encode(), name="a.csv").text.startswith(f"{start}\n|---")
+
+
 def test_decimal_commas_and_quoted_cells_stay_as_typed():
     text = extract(b'item;price\n"a|b\nc";1,5\nd;2,25\n', name="a.csv").text
     assert text.split("\n")[2:] == ["| a\\|b c | 1,5 |", "| d | 2,25 |"]
@@ -50,6 +69,35 @@ def test_office_files_are_read_by_what_they_are():
     assert "| 1 | 2 |" in word.text
     deck = extract(samples.slides("Revenue doubled"), name="deck.pdf")
     assert (deck.kind, deck.text) == ("pptx", "Revenue doubled")
+
+
+SAVED = {
+    "report": "The ferry carried 312 passengers. 渡轮很准时。\n\n"
+    "| Plan | Price |\n| --- | --- |\n| Basic | 10 |",
+    "prices": "价目表\n\n| Name | Price | Share | Since |\n|---|---|---|---|\n"
+    "| 苹果 | 5999.5 | 25% | 2024-03-04 |",
+    "deck": "Revenue doubled\n\n收入翻了一番",
+}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "report.doc",
+        "report.odt",
+        "report.rtf",
+        "report.epub",
+        "prices.xls",
+        "prices.ods",
+        "deck.ppt",
+        "deck.odp",
+    ],
+)
+def test_older_and_open_formats_are_read(name):
+    stem, kind = name.split(".")
+    read = extract(samples.saved(name), name="download")
+    assert read.kind == kind
+    assert read.text.endswith(SAVED[stem])
 
 
 def test_markdown_loses_link_markup_but_code_does_not():
@@ -134,6 +182,8 @@ def claims_to_be_huge():
 UNREADABLE = {
     "scan.pdf": ("scanned", lambda: samples.blank_pdf(2, pictures=True)),
     "locked.pdf": ("encrypted", samples.locked_pdf),
+    "locked.xlsx": ("encrypted", lambda: samples.saved("locked-prices.xlsx")),
+    "cut.doc": ("broken", lambda: samples.saved("report.doc")[:3000]),
     "cut.pdf": ("broken", lambda: samples.pdf("Hello")[:300]),
     "not-a.pdf": ("broken", lambda: b"Error 500"),
     "blank.pdf": ("empty", lambda: samples.blank_pdf(1)),

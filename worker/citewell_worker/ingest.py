@@ -52,7 +52,15 @@ async def ingest(attempt: Attempt) -> Outcome:
     page = StoredPage(
         f"document:{name}", read.title, read.text, read.published_at, read.links, read.page_starts
     )
-    return lambda tx: _settle(tx, step, page=page, kind=read.kind, chunks=chunks)
+    missing = _partly_scanned(read.picture_pages) if read.picture_pages else None
+    return lambda tx: _settle(tx, step, page=page, kind=read.kind, chunks=chunks, error=missing)
+
+
+def _partly_scanned(numbers: list[int]) -> dict[str, Any]:
+    listed = ", ".join(map(str, numbers[:10])) + (f" and {len(numbers) - 10:,} more" if numbers[10:] else "")
+    which = f"Pages {listed} are pictures and were" if numbers[1:] else f"Page {listed} is a picture and was"
+    message = f"{which} not read. To read text in pictures, run OCR on the PDF."
+    return CitewellError(message, code="partly_scanned").as_json()
 
 
 async def search(attempt: Attempt) -> Outcome:
@@ -111,7 +119,7 @@ def _settle(
     chunks: Sequence[knowledge.Chunk] = (),
     error: dict[str, Any] | None = None,
 ) -> None:
-    """Ends a document's reading, with its page or its error, and lets go of the text that it replaces."""
+    """Ends a document's reading, with a page, an error or both, and lets go of the text that it replaces."""
     old = tx.first(f"SELECT id, number, page_id FROM documents WHERE {_STILL_WANTED} FOR UPDATE", step.input)
     if old is None:
         return

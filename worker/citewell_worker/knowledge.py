@@ -29,6 +29,10 @@ _CANDIDATES = 150
 _CANDIDATES_A_DOCUMENT = 4
 # The index holds no counts, so a term that a chunk repeats this often gets a second key.
 _PROMINENT = 3
+# Every look-up reads the index's whole pending list, so it is kept short. But each emptying visits each
+# distinct key, which makes a book several times quicker to index through a long one.
+_PENDING_KB, _BOOK_PENDING_KB = 256, 16_384
+_BOOK_CHUNKS = 100
 _BREAK = re.compile(r"[\s。，！？]")
 
 
@@ -54,10 +58,17 @@ def chunks(collection_id: int, label: str, text: str) -> list[Chunk]:
 
 
 def index(tx: Tx, document_number: int, prepared: Sequence[Chunk]) -> None:
+    is_book = len(prepared) >= _BOOK_CHUNKS
+    tx.execute(
+        "SELECT set_config('gin_pending_list_limit', %s, true), set_config('work_mem', '64MB', true)",
+        (str(_BOOK_PENDING_KB if is_book else _PENDING_KB),),
+    )
     tx.connection.cursor().executemany(
         "INSERT INTO chunks VALUES (%s, %s, %s, %s::integer[], %s)",
         [(document_number, n, chunk.length, chunk.keys, chunk.counts) for n, chunk in enumerate(prepared)],
     )
+    if is_book:
+        tx.execute("SELECT gin_clean_pending_list('chunks_keys_idx')")
 
 
 def search(tx: Tx, owner: str, collections: Sequence[str], query: str, limit: int) -> list[str]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # Folders hold pictures and empty files as a matter of course.
 _HARMLESS = ("unsupported", "empty")
 # The same bytes would fail in the same way.
-_LASTING = (*_HARMLESS, "scanned", "encrypted", "too_large")
+_LASTING = (*_HARMLESS, "scanned", "partly_scanned", "encrypted", "too_large")
 
 
 @click.group()
@@ -125,12 +125,13 @@ def _update(client: "Client", name: str, files: list["File"], prune: str | None 
     # The newest is read last, so waiting for it waits for nearly all.
     while pending := next(client.documents(collection=name, status="pending"), None):
         client.document(pending.id, wait=True)
-    for document in client.documents(collection=name, status="failed"):
+    for document in client.documents(collection=name):
         if document.error and document.name in outcomes:
-            harmless = document.error.code in _HARMLESS
+            harmless = document.status == "ready" or document.error.code in _HARMLESS
             if not harmless or outcomes[document.name] != "unchanged":
                 click.echo(f"{document.name}: {document.error.message}", err=True)
-            outcomes[document.name] = "skipped" if harmless else "failed"
+            if document.status == "failed":
+                outcomes[document.name] = "skipped" if harmless else "failed"
     tally.update(outcomes.values())
     click.echo(f"{name}: " + ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(tally.items())))
     if tally["failed"]:

@@ -35,7 +35,10 @@ class Document(Schema):
     collection: str | None
     status: DocumentStatus
     error: Problem | None
-    """Why it could not be read: `scanned`, `encrypted`, `broken`, `unsupported`, `too_large`, `empty`, ..."""
+    """Why it could not be read: `scanned`, `encrypted`, `broken`, `unsupported`, `too_large`, `empty`, ...
+
+    A `ready` document has one, `partly_scanned`, if some of its pages were left out.
+    """
     title: str | None
     kind: str | None
     """What the bytes turned out to be, such as `pdf` or `docx`."""

@@ -31,6 +31,8 @@ class Document:
     """Where in `text` each page of a PDF begins."""
     needs_browser: bool = False
     """The page is a shell, a challenge or a consent wall: its text must not be used as evidence."""
+    picture_pages: list[int] = field(default_factory=list)
+    """Pages of a PDF, counted from 1, that are pictures and so are missing from `text`."""
 
 
 class Unreadable(Exception):

@@ -29,9 +29,16 @@ def read_office(data: bytes) -> Document:
     except anydoc.EncryptedError as error:
         raise Unreadable("encrypted", _ENCRYPTED) from error
     except anydoc.ResourceLimitError as error:
-        message = f"The file is too large or too deeply nested ({error.limit}). Split it into parts."
+        advice = "Split it, or save a large sheet as CSV."
+        message = f"The file is too large or too deeply nested ({error.limit}). {advice}"
         raise Unreadable("too_large", message) from error
     except anydoc.UnsupportedError as error:
+        if not data.startswith(b"PK"):
+            # A .doc or .xls that is cut short looks like one of the other formats in the same container.
+            message = (
+                "The file is damaged, or in an Office format that cannot be read. Save it as PDF or DOCX."
+            )
+            raise Unreadable("broken", message) from error
         message = "This is an archive, or a format that cannot be read. Unpack it, or save it as PDF or DOCX."
         raise Unreadable("unsupported", message) from error
     except (anydoc.ConvertError, zipfile.BadZipFile) as error:

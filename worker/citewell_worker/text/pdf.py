@@ -32,13 +32,14 @@ def read_pdf(data: bytes) -> Document:
             if len(pdf) > MAX_PDF_PAGES:
                 message = f"The PDF has {len(pdf):,} pages, over the limit of {MAX_PDF_PAGES:,}. Split it."
                 raise Unreadable("too_large", message)
-            pages, pictures, characters = [], 0, 0
+            pages, pictures, characters = [], [], 0
             for page in pdf:
                 with closing(page), closing(page.get_textpage()) as text_page:
                     characters += text_page.count_chars()
                     check_length(characters)
                     pages.append(list(_lines(text_page)))
-                    pictures += text_page.count_chars() < 50 and _is_picture(page)
+                    if text_page.count_chars() < 50 and _is_picture(page):
+                        pictures.append(len(pages))
             title = pdf.get_metadata_value("Title").strip()
     except pypdfium2.PdfiumError as error:
         if error.err_code in (pdfium.FPDF_ERR_PASSWORD, pdfium.FPDF_ERR_SECURITY):
@@ -46,11 +47,11 @@ def read_pdf(data: bytes) -> Document:
         raise Unreadable("broken", "The PDF is damaged or cut short. Get a new copy.") from error
     text, page_starts = lay_out(pages)
     # A scan may still carry a stamp, a page number or a typed cover.
-    if pictures >= 0.9 * len(pages) and len(text) < 50 * len(pages):
+    if len(pictures) >= 0.9 * len(pages) and len(text) < 50 * len(pages):
         raise Unreadable("scanned", "The PDF holds pictures of pages, not text. Run OCR on it first.")
     if not title or _FILE_NAME.search(title):
         title = heading[1] if (heading := re.search(r"^##? (.+)", text[:500], re.MULTILINE)) else ""
-    return Document(title, text, "pdf", page_starts=page_starts)
+    return Document(title, text, "pdf", page_starts=page_starts, picture_pages=pictures)
 
 
 def _is_picture(page: Any) -> bool:

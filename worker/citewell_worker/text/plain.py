@@ -2,9 +2,10 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import accumulate, islice, takewhile, zip_longest
 
 from citewell_worker.text import markdown
 from citewell_worker.text.document import MAX_CHARS, Document
@@ -22,6 +23,8 @@ LANGUAGES = {
     }.items()
     for suffix in suffixes.split()
 }  # fmt: skip
+
+_NUMBER = re.compile(r"\W{0,2}\d[\d\W]*")
 
 csv.field_size_limit(MAX_CHARS)
 
@@ -41,21 +44,38 @@ def read_csv(text: str) -> Document:
 
 def sheet(rows: list[list[str]]) -> str:
     """Write a grid as people keep one: titles above the header become text, and empty margins go."""
-    rows = [row for row in rows if any(row)]
-    header = next((place for place, row in enumerate(rows[:20]) if _filled(row) >= _header_width(rows)), 0)
+    if not (rows := [row for row in rows if any(row)]):
+        return ""
+    half = max(map(_filled, rows[:50])) / 2
+    header = next((place for place, row in enumerate(rows[:20]) if _filled(row) > half), 0)
+    for top in range(max(header - 1, 0), min(header + 1, len(rows) - 2)):
+        if _is_split_header(*rows[top : top + 3]):
+            rows[top : top + 2], header = [_joined_header(*rows[top : top + 2])], top
+            break
     used = sorted({column for row in rows[header:] for column, cell in enumerate(row) if cell})
     body = [[row[column] for column in takewhile(len(row).__gt__, used)] for row in rows[header:]]
     titles = [" ".join(filter(None, row)) for row in rows[:header]]
-    if not body:
-        return ""
     body[0] += [""] * (len(used) - len(body[0]))
     return "\n\n".join([*titles, markdown.table(body)])
 
 
-def _header_width(rows: list[list[str]]) -> int:
-    """Return how many filled cells set a header apart from a title or a note."""
-    widest = max(map(_filled, rows[:50]))
-    return min(widest, max(2, (widest + 1) // 2))
+def _is_split_header(upper: list[str], lower: list[str], first: list[str]) -> bool:
+    """Whether `upper` names groups of the columns that `lower` names, as "2024" does "Q1" and "Q2"."""
+    pairs = list(zip_longest(upper, lower, fillvalue=""))
+    # A note such as "Account | 1234" fills the first cells, and has a column's name under each.
+    is_note = all(above and below for above, below in pairs[: _filled(upper)])
+    spans = any(below and not above for above, below in pairs[1:])
+    names_only = not any(map(_NUMBER.fullmatch, lower)) and any(map(_NUMBER.fullmatch, first))
+    return _filled(upper) > 1 and spans and names_only and not is_note
+
+
+def _joined_header(upper: list[str], lower: list[str]) -> list[str]:
+    above, below = zip(*zip_longest(upper, lower, fillvalue=""), strict=True)
+    groups: Iterator[str] = accumulate(above, lambda last, cell: cell or last)
+    return [
+        f"{group} {name}".strip() if name else own
+        for own, group, name in zip(above, groups, below, strict=True)
+    ]
 
 
 def _filled(row: list[str]) -> int:

@@ -66,8 +66,8 @@ CREATE TABLE chunks (
 );
 ALTER TABLE chunks ALTER keys SET STORAGE EXTERNAL, ALTER counts SET STORAGE EXTERNAL,
     ALTER keys SET STATISTICS 0;
--- Every look-up reads the whole pending list, so it is kept short.
-CREATE INDEX ON chunks USING gin (keys) WITH (gin_pending_list_limit = 256);
+-- Whoever inserts sets the length of its pending list, which an option here would override.
+CREATE INDEX chunks_keys_idx ON chunks USING gin (keys);
 
 -- With a LIMIT the planner would rather scan the table, which for a rare term means all of it.
 CREATE FUNCTION chunks_holding(wanted integer[], most integer) RETURNS bigint[]
