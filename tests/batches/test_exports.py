@@ -134,3 +134,13 @@ def test_a_sections_batch_exports_its_research(api, world):
     (row,) = table(api, path, "csv")
     assert row["sections"] == research["sections"][0]["title"]
     assert world.url_of(QUESTIONS["fact"].gold_doc_ids[0]) in row["sources"].splitlines()
+
+
+def test_a_researched_field_reaches_its_column(api, world):
+    schema = {"type": "object", "properties": {"barrage_generates_megawatts": {"type": "number"}}}
+    path = api.start(TOPICS[:1], output_schema=schema)
+    api.settled(path)
+    report = api.ok("GET", f"/v1/jobs/{api.listed(f'{path}/jobs')[0]['id']}/report")
+    (row,) = table(api, path, "xlsx")
+    assert float(row["barrage_generates_megawatts"]) == report["data"]["barrage_generates_megawatts"]
+    assert row["barrage_generates_megawatts sources"] in [source["url"] for source in report["sources"]]

@@ -49,11 +49,11 @@ def plus(total: Spend, now: Spend, counted: Spend) -> Spend:
 
 
 def seconds_left(counts: BatchCounts, pace: list[float]) -> int | None:
-    """At the rate of the latest jobs. A running job counts as half done."""
+    """At the rate of the latest jobs. Older jobs are served first, so most running ones have just begun."""
     if len(pace) < 2:
         return None
-    each = (max(time.time(), pace[-1]) - pace[0]) / (len(pace) - 1 + counts.running / 2)
-    return round(each * (counts.queued + counts.running / 2))
+    each = (max(time.time(), pace[-1]) - pace[0]) / (len(pace) - 1 + counts.running / 4)
+    return round(each * (counts.queued + counts.running * 3 / 4))
 
 
 def _from_row(row: Row) -> Batch:
