@@ -224,7 +224,7 @@ def _fill(tx: Tx, count: int) -> None:
 def listing(stack: Stack, world: World) -> Iterator[Case]:
     def prepare(wanted: dict[str, str], most: int | None, count: int) -> Work:
         stack.store.call(_fill, count)
-        return lambda: f"{len(list(itertools.islice(stack.client.jobs(**wanted), most)))} listed"
+        return lambda: f"{sum(1 for _ in itertools.islice(stack.client.jobs(**wanted), most))} listed"
 
     yield Case("List the newest: stored jobs", 1000, partial(prepare, {}, 20))
     yield Case("List by a rare status: stored jobs", 1000, partial(prepare, {"status": "failed"}, None))
