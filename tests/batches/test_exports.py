@@ -8,6 +8,7 @@ import pytest
 
 from tests.batches import stored
 from tests.batches.helpers import TOPICS
+from tests.research.jobs import answering, judge_passing
 from tests.world import QUESTIONS
 
 
@@ -137,10 +138,11 @@ def test_a_sections_batch_exports_its_research(api, world):
 
 
 def test_a_researched_field_reaches_its_column(api, world):
-    schema = {"type": "object", "properties": {"barrage_generates_megawatts": {"type": "number"}}}
-    path = api.start(TOPICS[:1], output_schema=schema)
-    api.settled(path)
+    schema = {"type": "object", "properties": {"megawatts": {"type": "number"}}}
+    with answering(world, verify=judge_passing("megawatts", "Reportedly")):
+        path = api.start(TOPICS[:1], output_schema=schema)
+        api.settled(path)
     report = api.ok("GET", f"/v1/jobs/{api.listed(f'{path}/jobs')[0]['id']}/report")
     (row,) = table(api, path, "xlsx")
-    assert float(row["barrage_generates_megawatts"]) == report["data"]["barrage_generates_megawatts"]
-    assert row["barrage_generates_megawatts sources"] in [source["url"] for source in report["sources"]]
+    assert float(row["megawatts"]) == report["data"]["megawatts"]
+    assert row["megawatts sources"] in [source["url"] for source in report["sources"]]
