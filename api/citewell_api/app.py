@@ -2,14 +2,16 @@ import asyncio
 import logging
 import warnings
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
+import psycopg
 from fastapi import FastAPI
 from pydantic.warnings import UnsupportedFieldAttributeWarning
 from starlette.routing import Route
 
+from citewell.store import documents
 from citewell_api import batches, collections, dashboard, health, jobs, keys, metrics, openai, problems, tools
 from citewell_api.context import Context
 from citewell_api.description import describe
@@ -19,6 +21,7 @@ from citewell_api.mcp import Endpoint
 log = logging.getLogger(__name__)
 
 FEATURES = (health, jobs, keys, batches, collections, tools, openai, metrics, dashboard)
+SWEEP_SECONDS = 600
 
 
 # FastAPI silences this for body models, but not for ours, which are built on first use.
@@ -34,10 +37,23 @@ async def _every_second(chore: Callable[[], Awaitable[None]]) -> None:
         await asyncio.sleep(1)
 
 
+async def _sweep_uploads(ctx: Context) -> None:
+    """Removes the temporary documents of jobs that have expired, or were never submitted."""
+    with suppress(psycopg.OperationalError):
+        await ctx.store.run(documents.drop_unused)
+    await asyncio.sleep(SWEEP_SECONDS)
+
+
 @asynccontextmanager
 async def _lifespan(app: "App") -> AsyncIterator[None]:
     ctx = app.state.ctx
-    chores = (ctx.hub.listen, ctx.hub.poll, app.mcp_endpoint.run, lambda: asyncio.to_thread(ctx.live.refresh))
+    chores = (
+        ctx.hub.listen,
+        ctx.hub.poll,
+        app.mcp_endpoint.run,
+        lambda: asyncio.to_thread(ctx.live.refresh),
+        lambda: _sweep_uploads(ctx),
+    )
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(_every_second(chore)) for chore in chores]
         yield

@@ -5,6 +5,7 @@ import pytest
 from citewell import Client
 from citewell.store import documents
 from tests.api.helpers import refusal
+from tests.support import eventually
 
 
 @pytest.fixture
@@ -49,8 +50,8 @@ def test_an_upload_waits_a_day_for_its_job(api, client, note):
     assert stored(client) == ["note.md"]
     aging = "UPDATE document_uses SET created_at = now() - interval '25 hours' WHERE document_id = %s"
     api.store.call(lambda tx: tx.execute(aging, (document.id,)))
-    api.store.call(documents.drop_unused)
-    assert stored(client) == []
+    api.api.restart()
+    eventually(lambda: stored(client) == [])
 
 
 def test_a_batch_keeps_the_files_that_it_names(client, note):
