@@ -31,13 +31,14 @@ class Check:
     """The verdict where no judge is trusted. None where wording cannot be compared, as across languages."""
 
 
-def check(claim: str, evidence: Sequence[str], *, context: str = "") -> Check:
+def check(claim: str, evidence: Sequence[str], *, context: str = "", header: str = "") -> Check:
     """`evidence` is the cited passages, each after its page's title, date, heading and table header on lines
-    of their own. `context` is the user's question and the section's title.
+    of their own. `context` is the user's question and the section's title. `header` is the column names
+    of a claim that is a table row, joined by " | ".
     """
     if _is_too_long(claim):
         return Check("it is too long to be checked as one claim", [], False, False, False)
-    compared = Comparison(claim, evidence, context)
+    compared = Comparison(claim, evidence, context, header)
     if not compared.sentences:
         return Check("it cites no text", [], False, False, False)
     if _is_verbatim(compared):

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from citewell_worker.research.grounding import amounts, names, slots, wording, words
 from citewell_worker.research.grounding.figures import Figure
-from citewell_worker.research.grounding.reading import Reading, Sentence, Token, read, read_claim
+from citewell_worker.research.grounding.reading import Reading, Sentence, Token, plain, read, read_claim
 from citewell_worker.research.grounding.slots import Slot
 
 _MAX_HOMES, _MAX_PAIRS = 300, 2000
@@ -21,7 +21,8 @@ _NOUNS = {"date": "date", "period": "date", "time": "time", "version": "version"
 
 
 class Comparison:
-    def __init__(self, claim: str, evidence: Sequence[str], context: str = "") -> None:
+    def __init__(self, claim: str, evidence: Sequence[str], context: str = "", header: str = "") -> None:
+        self.header = plain(header)
         self.claim = read_claim(claim)
         self.readings = [read(text) for text in evidence]
         self.context = read(context)
