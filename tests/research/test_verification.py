@@ -100,6 +100,33 @@ def test_table_rows_are_claims(written):
     assert "| Year | Tonnes |\n| --- | --- |\n| 1901 | 630 [[1]](" in report["markdown"]
 
 
+def test_a_value_in_a_list_is_judged_with_the_words_that_name_its_item(jobs, world):
+    item = {
+        "properties": {"mill": {"type": "string"}, "crop": {"type": "string"}, "tonnes": {"type": "number"}}
+    }
+    listed = [("mill", "Orlen Mill"), ("crop", "rye"), ("tonnes", "420")]
+    values = {
+        "values": [{"path": f"/mills/0/{name}", "value": value, "passages": [1]} for name, value in listed]
+    }
+    with answering(world, plan=ONE_SECTION, data=values):
+        schema = {"properties": {"mills": {"type": "array", "items": item}}}
+        jobs.run("Orlen Mill", urls=[world.add_page("/mill", PAGE)], web=False, output_schema=schema)
+    assert any("mills tonnes of Orlen Mill rye: 420" in call.prompt for call in calls(world, "verify"))
+
+
+def test_gaps_in_the_same_words_about_two_subjects_both_stay(jobs, world):
+    def section(request):
+        name = "Alder" if "Your section: Alder" in request.prompt else "Birch"
+        return f"GAP: {name} mill prices after February 1912 are unknown."
+
+    outline = plan(
+        ("Alder", "Orlen Mill built"), ("Birch", "Orlen Mill flood"), scope="complete", closing="Both"
+    )
+    with answering(world, plan=outline, section=section):
+        job = jobs.run("Orlen Mill", urls=[world.add_page("/mill", PAGE)], web=False)
+    assert [gap.split()[0] for gap in jobs.report(job)["gaps"]] == ["Alder", "Birch"]
+
+
 def test_a_writer_that_finds_no_answer_gives_no_report(jobs, world):
     with answering(world, plan=ONE_SECTION, answer="GAP: The passages do not say who owns the mill."):
         job = jobs.run("Who owns Orlen Mill?", urls=[world.add_page("/mill", PAGE)], web=False)

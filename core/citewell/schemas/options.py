@@ -53,7 +53,7 @@ def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
     except (jsonschema.SchemaError, RecursionError) as error:
         raise ValueError(f"is not a JSON Schema: {getattr(error, 'message', 'nested too deeply')}") from None
     if not schema.get("properties"):
-        raise ValueError("must describe an object with `properties`")
+        raise ValueError('must describe an object; give a list a name, as in {"properties": {"items": LIST}}')
     if not all(reference.startswith("#") for reference in _references(schema)):
         raise ValueError("may refer only to its own parts")
     return schema

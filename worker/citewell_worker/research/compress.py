@@ -85,7 +85,7 @@ def _own_share(state: State, section: Section, library: Library) -> list[Item]:
 
     Sections that are shown the same passages pay for them twice, and then write the same sentences.
     """
-    ranker = Ranker(library.items)
+    ranker = Ranker(library.items, library.promise)
     seen = _seen(section)
     mine = [item for item in ranker.rank(queries_of(state, section), _FLOOR) if item.span[:2] not in seen]
     if section.id == OPENING:
@@ -172,7 +172,7 @@ async def _judge(
 ) -> tuple[list[Item], list[Item]]:
     state = asker.job.state
     values = {
-        "topic": clip(state.topic, 150),
+        "topic": clip(state.question, 150),
         "questions": clip("\n".join(f"- {question}" for question in section.open_questions), 300),
     }
     space = asker.space("compress", 200, **values, passages="")
@@ -203,4 +203,11 @@ def _keep(run: Run, section: Section, library: Library, items: list[Item]) -> No
         for item in items[:3]
         for source in [library.sources[item.span.page_id]]
     ]
-    run.emit("findings.kept", section=section.id, round=section.round, count=len(items), samples=samples)
+    run.emit(
+        "findings.kept",
+        section=section.id,
+        title=section.title,
+        round=section.round,
+        count=len(items),
+        samples=samples,
+    )

@@ -6,7 +6,6 @@ from citewell_worker.engine.contract import Attempt, Outcome
 from citewell_worker.research import flow, outline, sources, start
 from citewell_worker.research.run import Run, snapshot
 from citewell_worker.research.state import DATA, GATHERING, OPENING, Candidate, Section, Stage
-from citewell_worker.text.terms import fold
 
 # These stages work on what the one before left in hand, which is gone by the time of a retry.
 _RESTARTS: dict[Stage, Stage] = {"pick": "new", "read": "new", "verify": "write", "repair": "write"}
@@ -111,7 +110,7 @@ def _rewind(run: Run, section: Section) -> None:
 
 
 def _forget_queries(run: Run, section: Section) -> None:
-    own = set(map(fold, section.queries))
+    own = {query.casefold() for query in section.queries}
     run.state.used_queries = [query for query in run.state.used_queries if query not in own]
 
 

@@ -54,17 +54,16 @@ async def _ask(asker: Asker) -> list[Draft]:
     )
     assert reply.data
     listed = {"/" + entry["path"].strip("/"): entry for entry in reply.data["values"]}
-    subjects: dict[str, str] = {}
+    found = {
+        path: shapes.convert(state.output_schema, path, entry["value"]) for path, entry in listed.items()
+    }
     drafts = []
-    for path, entry in listed.items():
-        value = shapes.convert(state.output_schema, path, entry["value"])
+    for path, value in found.items():
         if value is None:
             continue
-        # A value in a list's item means something only beside that item's first field, usually its name.
-        parent = path.rpartition("/")[0]
-        subject = subjects.setdefault(parent, entry["value"]) if parent.rpartition("/")[2].isdigit() else ""
+        entry = listed[path]
         name = " ".join(part for part in path.split("/") if part and not part.isdigit()).replace("_", " ")
-        about = f"{name} of {subject}" if subject and subject != entry["value"] else name
+        about = f"{name} of {subject}" if (subject := _subject(path, found)) else name
         draft = Draft(text=plain_line(f"{about}: {entry['value']}"), target=[path, value])
         is_choice = isinstance(value, bool) or shapes.is_choice(state.output_schema, path)
         drafts.append(
@@ -73,6 +72,15 @@ async def _ask(asker: Asker) -> list[Draft]:
             )
         )
     return drafts
+
+
+def _subject(path: str, found: dict[str, Any]) -> str:
+    """A value in a list's item means something only beside the words that name that item."""
+    parent = path.rpartition("/")[0]
+    if not parent.rpartition("/")[2].isdigit():
+        return ""
+    beside = [value for other, value in found.items() if other != path and other.rpartition("/")[0] == parent]
+    return " ".join([value for value in beside if isinstance(value, str) and len(value) <= 60][:3])
 
 
 def _examine(draft: Draft, is_choice: bool, examiner: Examiner, cited: list[Item]) -> Draft:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from citewell_worker.research.compress import is_about_the_documents, queries_of
 from citewell_worker.research.library import Item, Library
-from citewell_worker.research.ranking import rank
+from citewell_worker.research.ranking import Ranker
 from citewell_worker.research.state import Draft, Section, Span, State
 from citewell_worker.text.terms import fold, terms
 
@@ -25,7 +25,11 @@ def quotable(state: State, section: Section, library: Library, items: list[Item]
     }
     others = [item for item in library.items if item not in echoes]
     found = set(items)
-    close = [item for item in rank(others, queries_of(state, section), _CLOSE) if item in found]
+    close = [
+        item
+        for item in Ranker(others, library.promise).rank(queries_of(state, section), _CLOSE)
+        if item in found
+    ]
     # A request about the files themselves, such as "compare these", matches none of them.
     unmatched = {item.span.page_id for item in items} - {item.span.page_id for item in close}
     wants_all = is_about_the_documents(state) and any(library.sources[id].given for id in unmatched)

@@ -64,7 +64,7 @@ async def _ask(asker: Asker, section: Section, library: Library) -> Verdict:
     challenge = state.options.depth == "deep" and section.round == 1
     values = {
         "today": datetime.now(UTC).date().isoformat(),
-        "topic": clip(state.topic, 150),
+        "topic": clip(state.question, 150),
         "outline": clip("; ".join(other.title for other in state.outline), 100),
         "section": section.title,
         "questions": clip("\n".join(f"- {question}" for question in section.open_questions), 300),
@@ -120,7 +120,7 @@ def _links(state: State, section: Section, library: Library, findings: list[Item
 
 def _act(run: Run, section: Section, verdict: Verdict) -> None:
     state = run.state
-    queries = [query for query in verdict.queries if fold(query) not in state.used_queries]
+    queries = [query for query in verdict.queries if query.casefold() not in state.used_queries]
     queries = queries[: run.limits.queries_per_section]
     has_pages_left = state.pages_taken < run.limits.max_pages or not state.options.searches_web
     if (queries or verdict.links) and not has_pages_left:

@@ -52,7 +52,7 @@ class Examiner:
         return [self.library.evidence(item) for item in items]
 
     def _check(self, draft: Draft, items: Sequence[Item]) -> Check:
-        return check(draft.text, self._evidence(items), context=self.context)
+        return check(draft.text, self._evidence(items), context=self.context, header=" | ".join(draft.header))
 
     def _recite(
         self, draft: Draft, cited: list[Item], result: Check | None

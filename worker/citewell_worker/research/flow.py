@@ -13,7 +13,7 @@ from citewell_worker.engine.contract import Outcome, Step
 from citewell_worker.research import sources
 from citewell_worker.research.run import Run, snapshot
 from citewell_worker.research.state import DATA, EDIT, GATHERING, OPENING, Section, State
-from citewell_worker.text.terms import fold
+from citewell_worker.text.terms import to_script
 
 Change = Callable[[Run], None]
 COLLECTIONS = ["collections"]
@@ -115,11 +115,14 @@ def _begin_round(run: Run, section: Section) -> None:
         include={"include_domains", "exclude_domains", "after", "before", "fresh", "provider_options"}
         | {"collections", "search_languages"},
     )
+    if state.language == "zh-Hant" and queries:
+        # Most Chinese pages are in Simplified script, and not every search engine matches across the two.
+        queries = list(dict.fromkeys([*queries, to_script(queries[0], "zh-Hans")]))
     for query in queries:
         section.queries.append(query)
-        if fold(query) in state.used_queries:
+        if query.casefold() in state.used_queries:
             continue
-        state.used_queries.append(fold(query))
+        state.used_queries.append(query.casefold())
         for chain in state.chains:
             section.searches += 1
             count = min(50, max(10, 2 * sources.quota(run, section)))

@@ -114,6 +114,9 @@ class Library:
     def items(self) -> list[Item]:
         return [item for book in self.books.values() for item in book.items]
 
+    def promise(self, item: Item) -> float:
+        return self.sources[item.span.page_id].promise
+
     def resolve(self, spans: Iterable[Span]) -> list[Item]:
         """The passages that hold the spans, once each. Pages no longer in evidence are passed over."""
         found = (self.books[span.page_id].item_at(span.start) for span in spans if span.page_id in self.books)

@@ -6,7 +6,7 @@ from typing import Any
 from citewell.schemas.jobs import Plan, PlannedSection
 from citewell_worker import knowledge
 from citewell_worker.engine.contract import Attempt, Outcome
-from citewell_worker.research import asking, flow, outline, sources, steering
+from citewell_worker.research import asking, flow, outline, shapes, sources, steering
 from citewell_worker.research.asking import TEXTS, Asker, clip, shape
 from citewell_worker.research.depths import Limits, limits_of
 from citewell_worker.research.library import Library, material
@@ -78,7 +78,9 @@ def _values(state: State, limits: Limits, topic_tokens: int) -> dict[str, Any]:
         "queries": limits.queries_per_section,
         "required": "; ".join(options.sections),
         "search_languages": ", ".join(options.search_languages),
-        "fields": clip(", ".join((state.output_schema or {}).get("properties", ())), topic_tokens // 2),
+        "fields": clip(
+            "; ".join(shapes.describe(state.output_schema) if state.output_schema else ()), topic_tokens // 2
+        ),
     }
 
 

@@ -1,8 +1,9 @@
 """Putting passages in order."""
 
 import heapq
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
+from operator import mul
 
 from citewell_worker.research.library import Item
 from citewell_worker.text.ranking import Index
@@ -12,11 +13,16 @@ _PHRASE_BONUS = 0.5
 """For a passage that has all of a query's neighbouring words side by side."""
 _NEIGHBOUR_SHARE = 0.25
 """An answer often runs on into the next passage, which names its subject only as "it"."""
+_PROMISE_BONUS = 0.5
+"""Among pages found for one subject, its words are common and count for little. The search knew better."""
 _RERANKED = 60
 
 
 class Ranker:
-    def __init__(self, items: Sequence[Item]) -> None:
+    """`promise` says, from 0 to 1, how well a passage's page did in the search."""
+
+    def __init__(self, items: Sequence[Item], promise: Callable[[Item], float] = lambda item: 0) -> None:
+        self._weights = [1 + _PROMISE_BONUS * promise(item) for item in items]
         self._items, self._index = items, Index([item.terms for item in items])
 
     def rank(self, queries: Sequence[str], floor: float = 0) -> list[Item]:
@@ -31,7 +37,7 @@ class Ranker:
         return in_turn(rankings)
 
     def _scores(self, words: list[str]) -> list[float]:
-        items, own = self._items, self._index.scores(words)
+        items, own = self._items, list(map(mul, self._index.scores(words), self._weights))
         best = heapq.nlargest(_RERANKED, range(len(own)), key=own.__getitem__)
         if pairs := set(pairwise(words)):
             for place in best:

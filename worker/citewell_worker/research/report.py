@@ -113,11 +113,7 @@ class _Assembly:
             gaps = [say("gap.failed", state.language, title=title, reason=section.error.message), *gaps]
         elif section.id != OPENING and not (found or gaps or section.closing):
             gaps = [say("gap.nothing", state.language, title=title)]
-        self.gaps += [
-            gap
-            for gap in gaps
-            if all(similarity(terms(gap), terms(old)) < 0.6 or gap not in section.gaps for old in self.gaps)
-        ]
+        self.gaps += [gap for gap in gaps if not any(_repeats(gap, old, title) for old in self.gaps)]
 
     def data(self) -> tuple[dict[str, object] | None, dict[str, list[Citation]]]:
         if not self.state.output_schema:
@@ -195,6 +191,12 @@ class _Assembly:
             quote=self.library.text(span),
             page_number=page_number(starts, span.start) if starts else None,
         )
+
+
+def _repeats(gap: str, old: str, title: str) -> bool:
+    """The same words about another section's subject are another gap."""
+    words, old_words = set(terms(gap)), set(terms(old))
+    return similarity(words, old_words) >= 0.6 and words.intersection(terms(title)) <= old_words
 
 
 def _cited(section: Section) -> list[Span]:

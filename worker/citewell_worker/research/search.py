@@ -163,7 +163,7 @@ async def pick(attempt: Attempt) -> Outcome:
             "pick",
             100,
             shape(read=NUMBERS),
-            topic=clip(state.topic, 150),
+            topic=clip(state.question, 150),
             questions=clip(" ".join(section.open_questions), 200),
             rule=state.source_rule,
             results="\n".join(f"[{number}] {_shown(hit)}" for number, hit in enumerate(hits, 1)),
@@ -177,7 +177,7 @@ async def pick(attempt: Attempt) -> Outcome:
         if order is not None:
             # Without a rule the search's own best hits stay in, so that a weak model cannot lose them.
             kept = [] if state.source_rule else section.candidates[: sources.BEST_HITS]
-            spare = [] if state.source_rule or len(order) > 1 else section.candidates
+            spare = [] if state.source_rule or order else section.candidates
             mine.candidates = list({hit.url: hit for hit in [*kept, *order, *spare]}.values())
         flow.read(run, mine)
 

@@ -85,6 +85,7 @@ def request(run: Run, candidate: Candidate, *, section: int, given: bool = False
         url=candidate.url,
         title=candidate.title,
         published_at=candidate.published_at,
+        promise=1 if given else min(1, candidate.score),
         section=section,
         given=given,
     )

@@ -44,6 +44,8 @@ class Source(BaseModel):
     page_id: str | None = None
     """Set only while its text may be used as evidence."""
     published_at: date | None = None
+    promise: float = 0
+    """The search's score, from 0 to 1."""
     section: int = OPENING
     given: bool = False
     """By the user, so it is waited for, and no rule leaves it out."""
@@ -163,6 +165,12 @@ class State(BaseModel):
 
     def section(self, id: int) -> Section:
         return next(section for section in self.sections if section.id == id)
+
+    @property
+    def question(self) -> str:
+        """The topic, made to stand alone where it is a later turn, such as "and its price?"."""
+        is_later = (self.earlier or self.options.history) and self.title not in self.topic
+        return f"{self.topic} ({self.title})" if is_later else self.topic
 
     @property
     def outline(self) -> list[Section]:

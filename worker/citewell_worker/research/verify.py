@@ -44,7 +44,7 @@ async def verify(attempt: Attempt) -> Outcome:
         attempt, state, (span.page_id for draft in waiting.values() for span in draft.cites)
     )
     asker = await Asker.of(attempt, job, "verify")
-    topic = clip(state.topic, 100)
+    topic = clip(state.question, 100)
     space = asker.space("verify", 200, topic=topic, passages="", claims="") - _PLANTED_TOKENS
     batch = _batch(waiting, library, space)
     judgement = await _judge(asker, library, batch, topic) if batch else None
@@ -159,7 +159,7 @@ async def _judge(asker: Asker, library: Library, batch: dict[int, Draft], topic:
     for number, (_, draft) in enumerate(entries, 1):
         cites = "".join(f"[{shown.index(item) + 1}]" for item in library.resolve(draft.cites))
         notes = " (inference)" if draft.inference else ""
-        notes += f" (check these names: {', '.join(draft.doubts)})" if draft.doubts else ""
+        notes += f" (check: {', '.join(draft.doubts)})" if draft.doubts else ""
         lines.append(f"Claim {number}: {material(draft.spoken)} {cites}{notes}")
     reply = await asker.ask(
         "verify", 200, _SCHEMA, topic=topic, passages=library.show(shown), claims="\n".join(lines)

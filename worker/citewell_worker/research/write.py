@@ -42,6 +42,8 @@ async def write(attempt: Attempt) -> Outcome:
     written, cut_off = None, False
     if asker.room and items:
         written, cut_off = await _ask(asker, section, library, items, words)
+    if written and _only_copies(written, items):
+        written = None
     passages = [] if section.closing or (written and written.gaps and not written.drafts) else items
     # In place of a whole report the passages are as long as it would be; in place of a section, a few do.
     room = 200 if section.id == OPENING else 500 if written else max(400, words)
@@ -86,12 +88,19 @@ def _findings(state: State, section: Section, library: Library) -> list[Item]:
     return list(dict.fromkeys([*best, *own])) if own or not section.closing else everyones
 
 
+def _only_copies(written: prose.Prose, items: list[Item]) -> bool:
+    """A weak model may just copy out whatever came first. The best passages are a better digest than that."""
+    pages = {span.page_id for draft in written.drafts for span in draft.cites}
+    copied = [draft.verbatim and draft.kind == "paragraph" for draft in written.drafts]
+    return len(copied) > 2 and all(copied) and len(pages) == 1 and len(items) > 4
+
+
 async def _ask(
     asker: Asker, section: Section, library: Library, items: list[Item], words: int
 ) -> tuple[prose.Prose, bool]:
     state = asker.job.state
     is_answer = section.id == OPENING or state.is_single
-    is_complete = state.scope == "complete" and section.id != OPENING and not state.options.words
+    is_complete = state.scope == "complete" and section in state.body and not state.options.words
     name = "write_answer" if is_answer else "write_closing" if section.closing else "write_section"
     reply_tokens = min(asker.room * 2 // 5, 8000 if is_complete else 300 + 3 * words)
     words = min(words, reply_tokens // 2)
@@ -108,8 +117,12 @@ async def _ask(
         "instructions": clip(state.options.instructions or "", asker.room // 16),
         "outline": clip("; ".join(other.title for other in state.outline if other is not section), 120),
         "section": section.title,
-        "questions": clip(" ".join(section.questions), 200) if section.id != OPENING else "",
-        "length": asking.fill("length_complete")[0] if is_complete else f"about {length}",
+        "questions": clip(
+            " ".join(question for question in section.questions if state.topic not in question), 200
+        ),
+        "length": asking.fill("length_complete")[0]
+        if is_complete
+        else f"about {length}, or less if the evidence is thin",
     }
     space = asker.space(name, reply_tokens, **values, passages="")
     if flow.is_written_last(state, section):
