@@ -142,7 +142,13 @@ def research_events(section, extra="", page_id="page_none"):
         ("source.failed", page | {"title": "Gone", "reason": f"It answered 404.{extra}"}),
         (
             "findings.kept",
-            {"section": section, "round": 1, "count": 1, "samples": [page | {"text": PASSAGES[0] + extra}]},
+            {
+                "section": section,
+                "title": "Fares",
+                "round": 1,
+                "count": 1,
+                "samples": [page | {"text": PASSAGES[0] + extra}],
+            },
         ),
         (
             "section.evaluated",

@@ -49,7 +49,7 @@ def test_difys_results_are_never_cached(bench):
         {"records": [{"segment": {"id": "s", "content": "Secret", "document": {"id": "d", "name": "n"}}}]},
     )
     bench.configure(DIFY_BASE_URL=f"{dify.url}/v1", DIFY_API_KEY="k", DIFY_DATASET_ID="one")
-    (chain,) = service.knowledge_chains(bench.settings, [])
+    (chain,) = bench.settings.knowledge_chains([])
     assert bench.wait(searching(bench, chain))[0].text == "Secret"
     assert dify.requests[0].path == "/v1/datasets/one/retrieve"
     assert bench.store.call(lambda tx: tx.value("SELECT count(*) FROM cache")) == 0
@@ -103,13 +103,13 @@ def test_providers_go_through_the_proxy(bench):
 
 
 def test_keyless_search_serves_only_when_nothing_is_set_up():
-    assert service.chains(load_settings({}), [], "fallback") == [["ddgs", "wikipedia"]]
+    assert load_settings({}).web_chains([], merge=False) == [["ddgs", "wikipedia"]]
     values = {"SEARXNG_URL": "http://searxng", "EXA_API_KEY": "a,b"}
-    assert service.chains(load_settings(values), [], "fallback") == [["searxng", "exa"]]
-    assert service.chains(load_settings(values), ["Exa", "arxiv"], "merge") == [["exa"], ["arxiv"]]
+    assert load_settings(values).web_chains([], merge=False) == [["searxng", "exa"]]
+    assert load_settings(values).web_chains(["Exa", "arxiv"], merge=True) == [["exa"], ["arxiv"]]
     for listed, name in [("", "tavily"), ("", "google"), ("", "dify"), ("exa,searxng", "ddgs")]:
         with pytest.raises(Invalid, match=name):
-            service.chains(load_settings(values | {"CITEWELL_SEARCH_PROVIDERS": listed}), [name], "merge")
+            load_settings(values | {"CITEWELL_SEARCH_PROVIDERS": listed}).web_chains([name], merge=True)
 
 
 @pytest.mark.parametrize(

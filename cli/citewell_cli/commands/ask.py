@@ -65,4 +65,5 @@ def command(
             raise
         if not quiet:
             progress.sum_up(job)
-        deliver(client, job, output, as_json)
+        # Only the report object holds the data that a schema asks for.
+        deliver(client, job, output, as_json or ("output_schema" in given and not output))

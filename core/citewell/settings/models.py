@@ -139,6 +139,7 @@ class ModelSettings(_RoleSettings):
             return None
 
         address_setting = f"{prefix}BASE_URL" if url else "OPENAI_BASE_URL"
+        keys: Keys
         if url:
             keys, key_setting = (), f"{prefix}API_KEY"
         elif gemini and model.removeprefix("models/").startswith(("gemini", "gemma")):

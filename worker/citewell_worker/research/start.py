@@ -51,9 +51,9 @@ def _job(tx: Tx, job_id: str | None) -> Row | None:
 def chains_for(options: JobOptions, settings: Settings) -> list[list[str]]:
     service.check_options(options.provider_options)
     chains = [flow.COLLECTIONS] if options.collections else []
-    chains += service.knowledge_chains(settings, options.providers)
+    chains += settings.knowledge_chains(options.providers)
     if options.searches_web:
-        chains += service.chains(settings, options.providers, options.provider_mode)
+        chains += settings.web_chains(options.providers, merge=options.provider_mode == "merge")
     return chains
 
 

@@ -39,15 +39,6 @@ def provider_of(name: str) -> Provider:
     return provider
 
 
-def chains(settings: Settings, providers: Sequence[str], mode: str) -> list[list[str]]:
-    """The web searches to run for a query, each a list of fallbacks. Raises `Invalid`."""
-    return settings.web_chains(providers, merge=mode == "merge")
-
-
-def knowledge_chains(settings: Settings, providers: Sequence[str]) -> list[list[str]]:
-    return settings.knowledge_chains(providers)
-
-
 def check_options(provider_options: Mapping[str, Mapping[str, Any]]) -> None:
     """Raises `Invalid` for an option not on its provider's list, so that none can set a key or address."""
     for name, options in provider_options.items():
