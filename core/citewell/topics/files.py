@@ -1,11 +1,9 @@
 """Tells a file's form from its content, since names are often wrong."""
 
-import codecs
 import re
 from pathlib import PurePath
 
-import chardetng_py  # type: ignore[import-untyped]
-
+from citewell.encoding import decode
 from citewell.errors import Invalid, TooLarge
 from citewell.schemas.batches import Layout
 from citewell.topics import delimited, records
@@ -15,17 +13,6 @@ _FORMS = "Save the list as TXT, CSV, TSV, XLSX, JSON or JSONL."
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _JSON_START = re.compile(r'\s*(\[\s*["{\[\]]|\{\s*")')
 _FENCE = re.compile(r"\s*```\w*")
-# The web's names for these encodings take in more letters than Python's do.
-_WIDER = {"gbk": "gb18030", "big5": "big5hkscs", "shift_jis": "cp932", "euc-kr": "cp949"}
-
-
-def _decode(data: bytes) -> str:
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    encoding = "utf-16" if is_utf16 else chardetng_py.detect(data, allow_utf8=True).lower()
-    try:
-        return data.decode(_WIDER.get(encoding, encoding))
-    except (UnicodeDecodeError, LookupError):
-        raise Invalid("The file's text encoding is unclear. Save it as UTF-8.") from None
 
 
 def read(data: bytes, name: str, layout: Layout, *, any_sheet: bool = False) -> Table:
@@ -39,7 +26,7 @@ def read(data: bytes, name: str, layout: Layout, *, any_sheet: bool = False) -> 
         raise Invalid(f"This is an old Office file, or one with a password. {_FORMS}")
     if data.startswith((b"%PDF-", b"{\\rtf", b"<?xml", b"\x1f\x8b")):
         raise Invalid(f"This file is not a list in plain text. {_FORMS}")
-    if "\0" in (text := _decode(data)):
+    if "\0" in (text := decode(data)):
         line = text.count("\n", 0, text.index("\0")) + 1
         raise Invalid(f"Line {line} has a zero byte, which text does not. {_FORMS} Choose UTF-8 if asked.")
     return read_text(text, PurePath(name).suffix.lower(), layout)

@@ -36,7 +36,7 @@ class Examiner:
         draft.verbatim, draft.strict, draft.doubts = (
             result.verbatim,
             result.strict,
-            list(result.unmatched_names),
+            list(result.doubts),
         )
         draft.verdict = "kept" if result.verbatim else "unjudged"
         return draft

@@ -1,6 +1,5 @@
 """Bytes to a Document. The bytes choose the reader; the name only tells kinds of plain text apart."""
 
-import codecs
 import gzip
 import io
 import re
@@ -9,8 +8,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-import chardetng_py  # type: ignore[import-untyped]
-
+from citewell.encoding import decode
 from citewell_worker.text import markdown, plain
 from citewell_worker.text.document import (
     MAX_BYTES,
@@ -28,9 +26,6 @@ _BINARY = re.compile("[\x01-\x08\x0e-\x1a]")
 _PREAMBLE = r"\s*(?:(?><\?xml.*?>|<!--.*?-->)\s*)*+"
 _HTML_PAGE = re.compile(_PREAMBLE + r"<(?:!doctype\s+html|html|head|body)\b", re.IGNORECASE | re.DOTALL)
 _TAG = re.compile(r"<[a-zA-Z][a-zA-Z0-9]*[\s/>]")
-_CHARSET = re.compile(r"""charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
-# As in browsers, these labels stand for the wider encodings that files so labelled really use.
-_WIDER = {"gb2312": "gb18030", "gbk": "gb18030", "big5": "cp950", "shift_jis": "cp932", "euc_kr": "cp949"}
 
 
 def extract(data: bytes, *, name: str, content_type: str = "") -> Document:
@@ -62,7 +57,7 @@ def _read(data: bytes, url: str, suffix: str, content_type: str) -> Document:
 
         return read_pdf(data)
 
-    text = _decode(data, content_type)
+    text = decode(data)
     if len(_BINARY.findall(text, 0, 4096)) > max(2, min(len(text), 4096) // 100):
         raise Unreadable(
             "unsupported",
@@ -89,23 +84,6 @@ def _read(data: bytes, url: str, suffix: str, content_type: str) -> Document:
     if language := plain.LANGUAGES.get(".json" if media_type.endswith("json") else suffix):
         return plain.read_code(text, language)
     return replace(markdown.read_markdown(text, url), kind="text")
-
-
-def _decode(data: bytes, content_type: str) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    text = data.decode("utf-8-sig", "replace")
-    # Labels are often wrong, while other encodings are hardly ever valid UTF-8, even nearly.
-    if (bad := text.count("\ufffd")) * 10 <= len(text) - len(text.encode("ascii", "ignore")) - bad:
-        return text
-    label = _CHARSET.search(content_type) or _CHARSET.search(text, 0, 2048)
-    encoding = label[1].lower() if label else ""
-    if not re.fullmatch(
-        r"gbk|gb2312|gb18030|big5|shift_jis|euc-(jp|kr)|koi8-[ru]|windows-125[013-8]", encoding
-    ):
-        encoding = chardetng_py.detect(data[:500_000])
-    encoding = codecs.lookup(encoding).name
-    return data.decode(_WIDER.get(encoding, encoding), "replace")
 
 
 def _gunzip(data: bytes) -> bytes:
