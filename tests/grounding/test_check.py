@@ -33,7 +33,7 @@ CHINESE = (
         ("The ferry opened in May 2019.", FERRY, "May 2019"),
         ("The ferry opened in the 1930s.", FERRY, "1930s"),
         ("Passengers rose 35% from 2019 to 2023.", FERRY, "35%"),
-        ("The ferry has 254,000 seats.", FERRY, "254,000"),
+        ("The ferry has 264,000 seats.", FERRY, "264,000"),
         ("Its five boats run Helmos 3.10.", FERRY, "five"),
         ("The boats run Helmos 3.1.", FERRY, "3.1"),
         ("The boats set `max_speed = 1`.", FERRY, "max_speed = 1"),
@@ -128,7 +128,7 @@ def test_only_a_whole_sentence_or_row_is_verbatim():
 def test_a_translation_is_left_to_the_judge_with_its_names():
     found = check("Zhang Weiming founded it in March 2015; revenue was 1.25 billion yuan.", [CHINESE])
     assert (found.problem, found.strict, found.cross_language) == (None, None, True)
-    assert found.unmatched_names == ["Zhang Weiming"]
+    assert found.doubts == ["Zhang Weiming"]
     german = check("Die Fähre wurde für 4,5 Millionen Dollar an eine Reederin verkauft.", [FERRY])
     assert (german.problem, german.strict) == (None, None)
 
@@ -138,7 +138,7 @@ def test_the_question_excuses_names_but_not_numbers_or_swaps():
     assert check("Unlike Anna Berg, Thessaly bought it.", [FERRY], context=context).problem is None
     assert check("Thessaly paid $7 million.", [FERRY], context=context).problem
     swapped = check("Maren Thessaly bought it from Anna Berg for $4.5 million.", [FERRY], context=context)
-    assert (swapped.strict, swapped.unmatched_names) == (False, ["Anna Berg"])
+    assert (swapped.strict, swapped.doubts) == (False, ["Anna Berg"])
 
 
 def test_model_written_claims_are_almost_never_a_problem():
@@ -169,19 +169,26 @@ def test_tighten_keeps_the_sentences_that_carry_the_claim():
 def test_a_planted_claim_is_false_by_its_passage():
     passages = {text for written in written_claims() for text in written.evidence}
     passages |= {"The harbour is open to foreign ships.", "這座港口是當地最重要的貿易中心。"}
+    passages |= {
+        "Nobody ever sails there at night.",
+        "| Plan | Support |\n| Team | Email |",
+        "夜里没有船进港。",
+    }
     for passage in passages:
         for seed in range(5):
             claim = plant(passage, seed)
             assert claim == plant(passage, seed)
             assert claim and check(claim, [passage]).strict is False, passage
     assert plant("Welcome!", 1) is None
-    assert plant("For details of replica slots, see Section 27.2 (added in 2019).", 1) is None
+    assert "Section 27.2 (added in 2019)" in plant(
+        "For details of replica slots, see Section 27.2 (added in 2019).", 1
+    )
 
 
 def test_a_keywords_case_and_a_cells_capital_mean_nothing():
     passage = "After a truncate, sequences keep their start value."
     found = check("`TRUNCATE` | Stay at their start value", [passage])
-    assert (found.problem, found.unmatched_names) == (None, [])
+    assert (found.problem, found.doubts) == (None, [])
 
 
 def test_a_claim_that_runs_on_or_repeats_itself_is_not_confirmed():
@@ -225,3 +232,86 @@ def test_no_text_breaks_the_checks():
         assert 0 <= start <= end <= len(passage)
         assert set(best_support(claim, [passage, FERRY])) <= {0, 1}
         plant(passage, 1)
+
+
+BATTERIES = (
+    "Corvane (corvane.example)\n| Model | Capacity | Price |\n|---|---|---|\n"
+    "| Keep 8 | 8 kWh | $3,960 |\n| Keep 12 | 12 kWh | $5,240 |\n| Keep 16 | 16 kWh | $6,710 |"
+)
+MOVE = (
+    "The new site has 12,000 square metres of floor space, up from 7,500 today. Dispatch will stop for three "
+    "days. Each day without dispatch loses about £15,000. The move costs £510,000 and saves £66,000 a year."
+)
+
+
+@pytest.mark.parametrize(
+    ("claim", "evidence", "figure"),
+    [
+        ("The new site has 12,000 m² of floor space, 60% more than today's 7,500 m².", [MOVE], "60%"),
+        ("The site offers 4,500 square metres more.", [MOVE], "4,500 square metres"),
+        ("The stoppage would therefore cost about £45,000.", [MOVE], "£45,000"),
+        ("The £510,000 would be recovered in about 7.7 years.", [MOVE], "7.7 years"),
+        ("With the stoppage, the move comes to £555,000.", [MOVE], "£555,000"),
+        ("停工将造成约4.5万英镑的损失。", [MOVE], "4.5万英镑"),
+        ("列车每小时行驶42公里。", ["线路全长36.4公里，全程运行52分钟。"], "42公里"),
+        ("The makers list 15 models.", [BATTERIES] * 5, "15"),
+        ("Keep 12 | 12 kWh | $5,240 | $437", [BATTERIES], "$437"),
+        ("Keep 12 | $5,240 | $1,280", [BATTERIES], "$1,280"),
+        ("The ferry has 254,000 seats.", [FERRY], "254,000"),
+        ("海拓能源2023年的成本为9.4亿元。", [CHINESE], "9.4亿元"),
+    ],
+)
+def test_arithmetic_that_no_word_announces_is_left_to_a_trusted_judge(claim, evidence, figure):
+    found = check(claim, evidence)
+    assert (found.problem, found.strict) == (None, False)
+    assert figure in found.doubts
+
+
+@pytest.mark.parametrize(
+    ("claim", "evidence"),
+    [
+        ("The stoppage would therefore cost about £38,000.", [MOVE]),
+        ("The £510,000 would be recovered in about 5.2 years.", [MOVE]),
+        ("The new site has 19,500 square metres of floor space.", [MOVE]),
+        ("The makers list 17 models.", [BATTERIES] * 5),
+    ],
+)
+def test_wrong_arithmetic_is_a_problem(claim, evidence):
+    assert check(claim, evidence).problem
+
+
+def test_few_numbers_pass_for_arithmetic_by_chance():
+    prices = range(1010, 100_000, 490)
+    passed = [n for n in prices if not check(f"The bill would be £{n:,}.", [MOVE, BATTERIES]).problem]
+    assert len(passed) < 0.1 * len(prices)
+
+
+def test_a_row_is_worked_out_from_its_own_figures():
+    header = "Model | Capacity | Price | Price per kWh"
+    right = check("Keep 12 | 12 kWh | $5,240 | $437", [BATTERIES], header=header)
+    assert (right.problem, right.doubts) == (None, [])
+    assert "$330" in check("Keep 12 | 12 kWh | $5,240 | $330", [BATTERIES], header=header).problem
+    assert "$330" in check("Keep 12 | 12 kWh | $5,240 | $330 per kWh", [BATTERIES]).problem
+
+
+def test_a_unit_is_no_name():
+    passage = "The Keep 12 holds 12 kWh and costs $5,240."
+    right = check("The Keep 12 costs $437 per kWh.", [passage])
+    assert (right.problem, right.doubts) == (None, [])
+    other = check("The Keep 12 costs $437 per MWh.", [passage])
+    assert (other.problem, other.strict, other.doubts) == (None, False, ["MWh"])
+
+
+@pytest.mark.parametrize(
+    ("claim", "evidence", "doubt"),
+    [
+        ("The ferry carried 980,000 passengers in 2023.", FERRY, "980,000"),
+        ("Oskar Lind bought it from Maren Thessaly for $4.5m.", FERRY, "Oskar Lind"),
+        ("The Starter plan costs $24.", PLANS, "$24"),
+        ("Starter | 15 | 20 | $8", PLANS, "15"),
+        ("海拓能源2023年营收为3.1亿元。", CHINESE, "3.1亿元"),
+        ("海拓能源由陈国栋于2015年3月在杭州创办。", CHINESE, "陈国栋"),
+    ],
+)
+def test_the_judge_is_pointed_at_what_belongs_to_something_else(claim, evidence, doubt):
+    assert doubt in check(claim, [evidence]).doubts

@@ -134,15 +134,25 @@ def _same_amount(given: Figure, claimed: Figure, scales: set[float]) -> bool:
     return rounds_to(given.value, claimed)
 
 
+def round_step(figure: Figure) -> float:
+    """The place of the last digit that is not a closing zero."""
+    step = figure.step
+    while figure.value and step >= 1 and figure.value % (10 * step) == 0:
+        step *= 10
+    return step
+
+
+def is_operand(figure: Figure) -> bool:
+    return figure.kind == "number" and not figure.is_year and not figure.is_label and bool(figure.value)
+
+
 def rounds_to(exact: float, claimed: Figure) -> bool:
     value, error = claimed.value, abs(exact - claimed.value)
     if error <= 1e-9 * value:
         return True
     if not value or not exact or (claimed.loose and not claimed.bound and not claimed.unit):
         return False
-    step = claimed.step
-    while step >= 1 and value % (10 * step) == 0:
-        step *= 10
+    step = round_step(claimed)
     slack = max(step, 0.1 * value) if value % (5 * claimed.step) == 0 else step
     if claimed.bound == ">":
         return value < exact < value + slack and error <= 0.5 * value
@@ -167,8 +177,7 @@ def derivations(claimed: Figure, claim: str, given: Sequence[Figure]) -> Iterato
         for first, second in combinations(dated, 2):
             if any(rounds_to(span / claimed.size, claimed) for span in _seconds_between(first, second)):
                 yield first, second
-    numbers = [f for f in given if f.kind == "number" and not f.is_year and not f.is_label and f.value]
-    numbers = numbers[:MAX_OPERANDS]
+    numbers = [figure for figure in given if is_operand(figure)][:MAX_OPERANDS]
     if claimed.is_year:
         spans = [span for span in numbers if span.unit == "time" and span.size > 3e7]
         for date, span in ((date, span) for date in dated for span in spans):

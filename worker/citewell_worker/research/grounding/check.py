@@ -22,8 +22,9 @@ _DECORATION = re.compile(r"""^\s*(?:[-+•>]|\d{1,3}[.)]) |\[\d+\]|[\s`"'“”�
 class Check:
     problem: str | None
     """Why the claim is rejected, whatever any judge says."""
-    unmatched_names: list[str]
-    """Names that the evidence lacks. They may be translations, so the judge is shown them."""
+    doubts: list[str]
+    """What the judge should look at: names that the evidence lacks, which may be translations, figures that
+    may be the writer's arithmetic, and figures or names that the evidence says of something else."""
     verbatim: bool
     """It is a whole sentence or row of the evidence, and needs no judge."""
     cross_language: bool
@@ -46,19 +47,24 @@ def check(claim: str, evidence: Sequence[str], *, context: str = "", header: str
     translated = any(compared.foreign)
     problem, terms = quotations.altered(claim, compared.readings, compared.context, translated)
     problem = problem or compared.figure_problem() or compared.name_problem()
-    # Spans in the plain form are spans in the claim as written.
-    shift = len(claim) - len(claim.lstrip(" \n\t*"))
-    unmatched = [
-        claim[shift + slot.tokens[0].start : shift + slot.tokens[-1].end]
+    strict: bool | None = not problem and compared.holds_strictly()
+    doubted = [
+        slot
         for slot in compared.absent_names
         if any(token.sure for token in slot.tokens)
         or compared.takes_a_names_place(slot)
         or (translated and not compared.claim.is_row)
     ]
-    strict: bool | None = not problem and compared.holds_strictly()
-    if translated and not problem and not strict:
-        strict = None
-    return Check(problem, list(dict.fromkeys(unmatched + terms)), False, translated, strict)
+    if not problem and not strict:
+        doubted += compared.reckoned
+        if not translated:
+            doubted += compared.misplaced()
+        elif not compared.reckoned:
+            strict = None
+    # Spans in the plain form are spans in the claim as written.
+    shift = len(claim) - len(claim.lstrip(" \n\t*"))
+    doubts = [claim[shift + slot.tokens[0].start : shift + slot.tokens[-1].end] for slot in doubted]
+    return Check(problem, list(dict.fromkeys(doubts + terms)), False, translated, strict)
 
 
 def _is_too_long(claim: str) -> bool:

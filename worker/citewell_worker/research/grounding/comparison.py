@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from citewell_worker.research.grounding import amounts, names, slots, wording, words
 from citewell_worker.research.grounding.figures import Figure
 from citewell_worker.research.grounding.reading import Reading, Sentence, Token, plain, read, read_claim
 from citewell_worker.research.grounding.slots import Slot
+from citewell_worker.research.grounding.working import Working
 
-_MAX_HOMES, _MAX_PAIRS = 300, 2000
+_MAX_HOMES, _MAX_PAIRS, _MAX_RECKONED = 300, 2000, 6
 _KNOWN_LANGUAGES = ("en", "zh")
 _LAST_YEAR = re.compile(
     r"(?:last|previous|prior) year|year (?:earlier|before|ago)|year.o\w+.year|去年|上一?年|同比", re.I
@@ -33,9 +33,7 @@ class Comparison:
         self.scales = {scale for reading in self.readings for scale in reading.scales}
         # Each figure of the claim, with the figures of the evidence that state it.
         self.figures = {
-            slot: [
-                given for given in self.given if amounts.states(_figure(given), _figure(slot), self.scales)
-            ]
+            slot: [given for given in self.given if amounts.states(given.figure, slot.figure, self.scales)]
             for slot in _figure_slots(self.claim)
         }
         for slot, sources in self.figures.items():
@@ -82,22 +80,49 @@ class Comparison:
         pairs = sum(len(s.places.get(token.key, ())) for token in self.claim.tokens for s in self.carriers)
         return homes > _MAX_HOMES or pairs > _MAX_PAIRS
 
-    def figure_problem(self) -> str | None:
-        for slot, sources in self.figures.items():
-            figure = _figure(slot)
-            if sources and figure.kind == "date":
-                year = figure.dates[0][0]
-                if not year or self._has_year(year):
-                    continue
-            elif (
-                sources
-                or self._is_implied(slot)
-                or self._is_derived(slot)
-                or (figure.loose and not self._miscounts(slot))
-            ):
+    @cached_property
+    def _working(self) -> Working:
+        return Working(self.claim, self.header, self.readings, self.carriers, self.given, self.figures)
+
+    @cached_property
+    def _absent_figures(self) -> list[Slot]:
+        return [slot for slot in self.figures if not self._is_accounted_for(slot)]
+
+    def _is_accounted_for(self, slot: Slot) -> bool:
+        figure, sources = slot.figure, self.figures[slot]
+        if sources and figure.kind == "date":
+            return not figure.dates[0][0] or self._has_year(figure.dates[0][0])
+        return (
+            bool(sources)
+            or self._is_implied(slot)
+            or self._working.is_signalled(slot)
+            or (figure.loose and not self._miscounts(slot))
+        )
+
+    @cached_property
+    def reckoned(self) -> list[Slot]:
+        """Figures that the evidence lacks but that may be worked out from it, which a judge must confirm."""
+        absent = self._absent_figures
+        worked = [slot for slot, sources in self.figures.items() if not sources and slot not in absent]
+        found: list[Slot] = []
+        # One result may feed another, on either side of it.
+        for slot in [*absent, *absent[-2::-1]] if len(absent) <= _MAX_RECKONED else []:
+            if slot in found or self._restates(slot):
                 continue
-            noun = "date" if figure.is_year else _NOUNS[figure.kind]
-            return f"the {noun} {slot.text} is not in the cited text"
+            if self._working.is_possible(slot, worked + found):
+                found.append(slot)
+        return found
+
+    def _restates(self, slot: Slot) -> bool:
+        """Whether the evidence has another figure between the very same words."""
+        others = [given for given in self.given if given.keys[0] not in self.claim.places]
+        return self._is_tangled or (not self.claim.is_row and slots.usurps(slot, [], others, surely=True))
+
+    def figure_problem(self) -> str | None:
+        for slot in self._absent_figures:
+            if slot not in self.reckoned:
+                noun = "date" if slot.figure.is_year else _NOUNS[slot.figure.kind]
+                return f"the {noun} {slot.text} is not in the cited text"
         return None
 
     def name_problem(self) -> str | None:
@@ -108,6 +133,7 @@ class Comparison:
             return None
         for slot, new in self.new_names.items():
             telling = [t for t in slot.tokens if t.key not in words.ORDINARY and not names.is_everyday(t)]
+            telling = [token for token in telling if not names.is_measure(token)]
             if not telling or any(token not in new for token in telling):
                 continue
             if new[0].weight < 1:
@@ -127,30 +153,20 @@ class Comparison:
         others = [Slot(sentence, *span) for sentence in self.carriers for span in sentence.names]
         return slots.usurps(slot, [], [other for other in others if not set(other.keys) & set(slot.keys)])
 
-    def _is_derived(self, slot: Slot) -> bool:
-        """Whether a figure can be worked out from the evidence's."""
-        given = self.given
-        # Where there are too many to try, those that the claim's words point to come first.
-        if len(given) > amounts.MAX_OPERANDS:
-            given = sorted(given, key=lambda g: -wording.overlap(self.claim.tokens, g.sentence))
-        figure, figures = _figure(slot), [_figure(g) for g in given]
-        forms = [replace(figure, value=figure.value / by, step=figure.step / by) for by in (1, *self.scales)]
-        return any(any(amounts.derivations(form, self.claim.text, figures)) for form in forms)
-
     def _miscounts(self, slot: Slot) -> bool:
         """Whether the evidence counts the same thing, in the same words, differently."""
         return (
-            _figure(slot).value != 1
+            slot.figure.value != 1
             and not self._is_tangled
             and any(
                 (fit := slots.fit(slot, given)).right >= 1 and fit.left and fit.run >= 2.4
                 for given in self.given
-                if _figure(given).kind == "number"
+                if given.figure.kind == "number"
             )
         )
 
     def _has_year(self, year: float) -> bool:
-        years = {year for given in self.given for year in amounts.years(_figure(given))}
+        years = {year for given in self.given for year in amounts.years(given.figure)}
         text = " ".join(reading.plain for reading in self.readings)
         return (
             year in years
@@ -160,7 +176,7 @@ class Comparison:
         )
 
     def _is_implied(self, slot: Slot) -> bool:
-        figure = _figure(slot)
+        figure = slot.figure
         if figure.is_year and self._has_year(figure.value):
             return True
         # A name from the question, such as "Llama 3", brings its number with it.
@@ -188,7 +204,7 @@ class Comparison:
     def holds_strictly(self) -> bool:
         """The rule that decides where no judge can be trusted."""
         new = [token for tokens in self.new_names.values() for token in tokens]
-        if not self.carriers or self._is_tangled or any(token.sure for token in new):
+        if not self.carriers or self._is_tangled or self.reckoned or any(token.sure for token in new):
             return False
         excused = {token for span in self.claim.names for token in Slot(self.claim, *span).tokens}
         excused -= {token for tokens in self.new_names.values() for token in tokens}
@@ -199,27 +215,38 @@ class Comparison:
             and all(self._name_in_place(Slot(self.claim, *span)) for span in self.claim.names)
             and (self.claim.is_row or not slots.replaced_name(self.claim, self.carriers[0]))
             and not wording.disagrees(self.claim, self.carriers)
-            and self._cells_in_order()
+            and not self._moved_cells()
         )
 
+    def misplaced(self) -> list[Slot]:
+        """Figures and names that the evidence has, but says of something else."""
+        if not self.carriers or self._is_tangled:
+            return []
+        named = [Slot(self.claim, *span) for span in self.claim.names]
+        return [
+            *(slot for slot, sources in self.figures.items() if sources and not self._figure_in_place(slot)),
+            *(slot for slot in named if slot not in self.absent_names and not self._name_in_place(slot)),
+            *self._moved_cells(),
+        ]
+
     def _figure_in_place(self, slot: Slot) -> bool:
-        figure, sources = _figure(slot), self.figures[slot]
+        figure, sources = slot.figure, self.figures[slot]
         others = [given for given in self.given if given not in sources and given.sentence in self.carriers]
-        alike = [other for other in others if _alike(figure, _figure(other))]
+        alike = [other for other in others if _alike(figure, other.figure)]
         own = [source for source in sources if source.sentence in self.carriers + self.headers]
         if figure.kind == "date" and not figure.dates[0][2] and own and all(_has_day(s) for s in own):
             # What stands in the day's place is no day.
             beside = self.claim.tokens[slot.first - 1].figure, self.claim.tokens[slot.last].figure
             if any(other and not other.is_year and not other.unit for other in beside):
                 return False
-        derived = not own and self._is_derived(slot)
+        derived = not own and self._working.is_signalled(slot)
         is_page_date = _is_when(figure) and all(source.sentence.is_header for source in own)
         if slots.usurps(slot, own, others, surely=derived or is_page_date or self.claim.is_row):
             return False
         if is_page_date and slots.usurps(slot, own, [a for a in alike if a.keys[0] not in self.claim.places]):
             return False
         if own:
-            opposed = all(_opposed(figure, _figure(source)) for source in own)
+            opposed = all(_opposed(figure, source.figure) for source in own)
             rows = [sentence for sentence in self.sentences if sentence.is_row and not sentence.is_header]
             return not (opposed or slots.in_wrong_row(slot, own, rows) or slots.displaces(slot, own, alike))
         if _is_when(figure):
@@ -264,27 +291,28 @@ class Comparison:
             ]
         return not slots.displaces(slot, own, others)
 
-    def _cells_in_order(self) -> bool:
-        """A row with the same cells as the evidence's has them under the same columns."""
+    def _moved_cells(self) -> list[Slot]:
+        """Where a row has the same cells as the evidence's, those under other columns."""
         row = self.carriers[0]
         if not (self.claim.is_row and row.is_row):
-            return True
+            return []
         ours, theirs = ([[token.key for token in cell] for cell in s.cells] for s in (self.claim, row))
-        return ours == theirs or sorted(ours) != sorted(theirs)
+        if sorted(ours) != sorted(theirs):
+            return []
+        at = self.claim.tokens.index
+        return [
+            Slot(self.claim, at(cell[0]), at(cell[-1]) + 1)
+            for cell, mine, other in zip(self.claim.cells, ours, theirs, strict=True)
+            if cell and mine != other
+        ]
 
 
 def _figure_slots(sentence: Sentence) -> list[Slot]:
     return [Slot(sentence, at, at + 1) for at, token in enumerate(sentence.tokens) if token.figure]
 
 
-def _figure(slot: Slot) -> Figure:
-    figure = slot.sentence.tokens[slot.first].figure
-    assert figure
-    return figure
-
-
 def _has_day(slot: Slot) -> bool:
-    return any(day for _, _, day in _figure(slot).dates)
+    return any(day for _, _, day in slot.figure.dates)
 
 
 def _is_when(figure: Figure) -> bool:

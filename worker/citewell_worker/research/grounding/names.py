@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from citewell_worker.research.grounding import words
+from citewell_worker.research.grounding.numerals import CURRENCIES, UNITS
 from citewell_worker.research.grounding.reading import Reading, Sentence, Token, spelling
 
 _PEOPLE_ENDING = re.compile("(?:ese|ians?|ans?|ns?|ish|ic|is?)$")
@@ -33,6 +34,11 @@ def missing(claim: Sentence, first: int, last: int, readings: Sequence[Reading])
 def _has_variant(reading: Reading, token: Token) -> bool:
     word = token.word.lower()
     text = reading.spelling
+    # A unit is part of the figure that it follows, in any spelling.
+    if unit := UNITS.get(token.word):
+        tokens = (other for sentence in reading.sentences for other in sentence.tokens)
+        if any(other.figure and (other.figure.unit, other.figure.size) == unit for other in tokens):
+            return True
     # A source named from its address: "The Verge" from theverge.com.
     if len(word) > 3 and any(word in site for site in _SITE.findall(reading.plain[:700])):
         return True
@@ -61,6 +67,11 @@ def _has_variant(reading: Reading, token: Token) -> bool:
 
 def is_everyday(token: Token) -> bool:
     return token.word.lower().removesuffix("s") in words.GENERIC or token.word.lower() in words.GENERIC
+
+
+def is_measure(token: Token) -> bool:
+    """A unit such as kWh, whose capital makes it look like a name."""
+    return token.word in UNITS and UNITS[token.word][0] not in CURRENCIES
 
 
 def altered_identifier(claim: Sentence, readings: Sequence[Reading]) -> str | None:

@@ -6,9 +6,10 @@ of a short sentence.
 
 import random
 import re
+from itertools import accumulate
 
 from citewell_worker.research.grounding.comparison import Comparison
-from citewell_worker.research.grounding.reading import Sentence, Token, read
+from citewell_worker.research.grounding.reading import Reading, Sentence, Token, read
 from citewell_worker.text.terms import language_of, to_script
 
 SHORT_WORDS, LONG_WORDS = 14, 28
@@ -26,6 +27,10 @@ _DENIALS = {
         (r"(?<=[）》])[为為]", "不是"),
     ],
 }
+_INVENTIONS = {
+    "en": "After {count} hearings, a court ruled in {year} as follows: {words}",
+    "zh": "经过{count}次听证，法院在{year}年作出如下裁定：{words}",
+}
 # "Some are open" and "some are not open" can both be true.
 _UNSURE = re.compile(r"\b(?:if|when|some|whether|may|might)\b|如果|有些|是否|可能", re.IGNORECASE)
 _REFERENCE = re.compile(
@@ -36,7 +41,10 @@ _REFERENCE = re.compile(
 
 
 def plant(passage: str, seed: int | str) -> str | None:
-    """One of the passage's sentences with a figure changed or, lacking figures, denied."""
+    """One of the passage's sentences with a figure changed or, lacking figures, denied.
+
+    Where no sentence lends itself to that, one of them is credited to an invented ruling.
+    """
     chance = random.Random(seed)
     reading = read(passage)
     usable = [
@@ -59,6 +67,22 @@ def plant(passage: str, seed: int | str) -> str | None:
             claim, changes = re.subn(pattern, denial, _tidy(passage[sentence.start : sentence.end]), count=1)
             if changes:
                 return to_script(claim, language_of(passage))
+    return _invented(reading, chance)
+
+
+def _invented(reading: Reading, chance: random.Random) -> str | None:
+    """The passage's own words stay, or a judge that only matches words would pass the test."""
+    said = [sentence for sentence in reading.sentences if _words(sentence) >= 2]
+    chance.shuffle(said)
+    said.sort(key=lambda sentence: (sentence.is_header, _words(sentence) > SHORT_WORDS))
+    invention = _INVENTIONS.get(reading.language, _INVENTIONS["en"])
+    for sentence in said[:3]:
+        ends = accumulate(token.weight for token in sentence.tokens)
+        cut = next((t.start for t, n in zip(sentence.tokens, ends, strict=True) if n > LONG_WORDS), None)
+        words = _tidy(reading.text[sentence.start : sentence.end][:cut])
+        claim = invention.format(count=chance.randint(23, 97), year=chance.randint(1971, 2009), words=words)
+        if Comparison(claim, [reading.text]).figure_problem():
+            return to_script(claim, language_of(reading.text))
     return None
 
 

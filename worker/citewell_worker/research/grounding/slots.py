@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from citewell_worker.research.grounding import words
+from citewell_worker.research.grounding.figures import Figure
 from citewell_worker.research.grounding.names import is_everyday
 from citewell_worker.research.grounding.reading import EDGE, Sentence, Token
 
@@ -36,6 +37,12 @@ class Slot:
         return [token.key for token in self.tokens]
 
     @property
+    def figure(self) -> Figure:
+        figure = self.sentence.tokens[self.first].figure
+        assert figure
+        return figure
+
+    @property
     def text(self) -> str:
         return self.sentence.written(self.first, self.last)
 
@@ -59,7 +66,7 @@ class Fit:
 
 def fit(claimed: Slot, given: Slot) -> Fit:
     ours = claimed.sentence.tokens
-    column = _column_of(given)
+    column = column_of(given)
     best: dict[str, float] = {}
     for index, token in enumerate(ours):
         if token.weight and not claimed.first <= index < claimed.last:
@@ -95,7 +102,7 @@ def _closeness(slot: Slot, index: int) -> float:
     return 1 / (1 + 0.3 * max(0, abs(tokens[index].place - edge.place) - 1))
 
 
-def _column_of(slot: Slot) -> list[str]:
+def column_of(slot: Slot) -> list[str]:
     row, token = slot.sentence, slot.sentence.tokens[slot.first]
     if not row.columns:
         return []
