@@ -1,17 +1,17 @@
 """What a server's error means. Statuses mislead, so the words are read first."""
 
 import re
-import time
-from contextlib import suppress
 from dataclasses import dataclass
-from email.utils import parsedate_to_datetime
 from typing import Any
+
+import httpx
 
 from citewell.errors import CitewellError, KeyRejected, RateLimited, Refused, Unavailable
 from citewell.settings.models import Role
 from citewell_worker.model.request import Request
 from citewell_worker.model.traits import Lesson
 from citewell_worker.model.wire import Rejected
+from citewell_worker.wire import retry_after
 
 
 @dataclass(frozen=True)
@@ -197,18 +197,14 @@ def _figure(pattern: re.Pattern[str], words: str) -> int | None:
 
 
 def _wait(rejected: Rejected, words: str) -> float | None:
-    after = rejected.headers.get("retry-after", "")
-    seconds = None
     if (milliseconds := rejected.headers.get("retry-after-ms", "")).isdecimal():
-        seconds = int(milliseconds) / 1000
-    elif re.fullmatch(r"\d+(\.\d+)?", after):
-        seconds = float(after)
-    elif found := re.search(
+        return int(milliseconds) / 1000
+    after = rejected.headers.get("retry-after", "")
+    if (seconds := retry_after(httpx.Headers({"retry-after": after}, encoding="utf-8"))) is not None:
+        return seconds
+    if found := re.search(
         r"(?:retry|try again) in (?:(\d+)h)?(?:(\d+)m(?!s))?(\d+(?:\.\d+)?) ?(ms|s)", words
     ):
         hours, minutes, rest = (float(part or 0) for part in found.groups()[:3])
-        seconds = 3600 * hours + 60 * minutes + rest / (1000 if found[4] == "ms" else 1)
-    else:
-        with suppress(ValueError):
-            seconds = max(0, parsedate_to_datetime(after).timestamp() - time.time())
-    return seconds
+        return 3600 * hours + 60 * minutes + rest / (1000 if found[4] == "ms" else 1)
+    return None
