@@ -25,7 +25,7 @@ from tests.world.words import count_tokens
 ENGLISH, CHINESE, PAPERS = ["nq-qed", "xquad-en"], ["cmrc2018", "drcd", "xquad-zh"], ["covid-qa"]
 WORK = ["quick", "deep", "hostile", "serial", "tokens", "recall"]
 # A report of this many words is a little longer than the peer's 1,000 tokens.
-WORDS = 650
+WORDS = 700
 
 
 @dataclass
@@ -44,13 +44,15 @@ class Sides:
     def __init__(self, world, stack):
         self.world, self.stack = world, stack
 
-    def theirs(self, question, deep=False):
-        run = peer.research(self.world, question.question, deep=deep)
-        (report,) = run.reports
-        if report.failed:
-            raise SystemExit(f"The peer failed on {question.question!r}: {report.error}")
-        tokens, tokens_in = Counter(all=run.tokens), Counter(all=run.tokens_in)
-        return Done(report.seconds, len(report.pages), count_tokens(report.report), tokens, tokens_in)
+    def theirs(self, questions, deep):
+        run = peer.research(self.world, [question.question for question in questions], deep=deep, at_once=1)
+        if failed := [report for report in run.reports if report.failed]:
+            raise SystemExit(f"The peer failed on {failed[0].question!r}: {failed[0].error}")
+        tokens, tokens_in = (Counter(all=total / len(questions)) for total in (run.tokens, run.tokens_in))
+        return [
+            Done(report.seconds, len(report.pages), count_tokens(report.report), tokens, tokens_in)
+            for report in run.reports
+        ]
 
     def ours(self, question, **options):
         self.world.clear()
@@ -71,7 +73,7 @@ class Sides:
         return done
 
     def both(self, questions, depth):
-        theirs = [self.theirs(question, deep=depth == "deep") for question in questions]
+        theirs = self.theirs(questions, deep=depth == "deep")
         # A page or two may be a mirror, or come too late, so the limit is a little over the peer's count.
         pages = math.ceil(1.15 * mean(done.pages for done in theirs))
         return theirs, [
