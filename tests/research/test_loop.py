@@ -124,6 +124,18 @@ def test_calls_that_write_web_queries_never_see_a_document(jobs, world):
     assert not any("zorblat" in call.query.lower() for call in world.ledger("search"))
 
 
+def test_a_plan_made_from_documents_does_not_follow_the_job_onto_the_web(jobs, world):
+    note = jobs.upload(
+        "zorblat.md", "# Zorblat\n\nZorblat will buy the Varnholm barrage for its tidal power."
+    )
+    with answering(world, plan=plan(("Sale", "Zorblat barrage purchase"))):
+        parent = jobs.run(FACT, documents=[note])
+    world.clear()
+    jobs.report(jobs.run(FACT, parent=parent["id"], web=True))
+    assert FACT in calls(world, "plan")[0].prompt and world.ledger("search")
+    assert not any("zorblat" in call.query.lower() for call in world.ledger("search"))
+
+
 def test_without_a_model_the_report_is_a_digest(servers, world):
     with Stack(world.env | NO_MODEL, servers=servers) as stack:
         jobs = Jobs(stack.http)

@@ -177,9 +177,9 @@ class Asker:
 
 
 def note_failure(run: Run, role: str, error: CitewellError) -> None:
-    """A bad or filtered reply costs one step. Any other failure is the end of that model for this job."""
+    """A bad or filtered reply costs one step. A model that fails in itself is not asked again in this job."""
     if error.code in ("bad_reply", "content_filter"):
         return
     run.state.cut(Problem(code=error.code, message=error.message))
-    if error.code not in ("over_budget", "internal_error"):
+    if error.code not in ("over_budget", "too_large", "internal", "worker_lost"):
         run.state.broken_roles.append(role)

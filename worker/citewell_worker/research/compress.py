@@ -57,9 +57,9 @@ async def compress(attempt: Attempt) -> Outcome:
         new = [item for item in kept if item.span not in mine.findings]
         mine.judged += [item.span[:2] for item in shown]
         _keep(run, mine, library, new)
-        may_go_on = mine.id != OPENING and run.state.hurry == "no" and bool(run.state.chains or mine.judged)
+        may_go_on = mine.id != OPENING and run.state.hurry == "no" and bool(run.state.chains or shown)
         has_news = bool(new) or mine.round == 1
-        evaluates = may_go_on and has_news and mine.round < run.limits.max_rounds and asker.room and not whole
+        evaluates = may_go_on and has_news and mine.round < run.limits.max_rounds and asker.room
         mine.go("evaluate" if evaluates else "write")
 
     return flow.outcome(attempt.step, change)

@@ -88,7 +88,11 @@ def _begin(run: Run) -> None:
         state.section(OPENING).next_queries = []
     if not options.confirm:
         set_alarms(run)
-    if parent and parent.topic == state.topic and parent.outline and not options.instructions:
+    # A plan made for other sources may name what is in a document, and must not reach the web.
+    is_rewrite = (
+        parent and (parent.topic, parent.chains) == (state.topic, state.chains) and not options.instructions
+    )
+    if parent and parent.outline and is_rewrite:
         state.title, state.scope = parent.title, parent.scope
         state.language = state.language if options.language else parent.language
         outline.adopt(run, outline.as_plan(parent))
@@ -139,7 +143,9 @@ def _inherit(run: Run) -> State | None:
         return None
     parent = State.model_validate_json(stored)
     state.earlier = [*parent.earlier[-3:], parent.topic]
-    state.used_queries = [] if state.options.fresh else parent.used_queries
+    state.used_queries = (
+        parent.used_queries if parent.chains == state.chains and not state.options.fresh else []
+    )
     usable = parent.evidence
     for name, source in parent.sources.items():
         if source.page_id not in usable or (state.options.fresh and source.kind != "document"):

@@ -206,7 +206,7 @@ class State(BaseModel):
 
     @property
     def has_private_material(self) -> bool:
-        given = self.options.documents or self.options.collections
+        given = self.options.documents or self.options.collections or ["dify"] in self.chains
         return bool(given) or any(source.kind == "document" for source in self.sources.values())
 
     @property
