@@ -152,3 +152,11 @@ def test_a_provider_that_keeps_answering_429_counts_as_down(client):
         down.append(ask("view")["down"])
         ask.now += 1
     assert down == [False, False, False, True]
+
+
+def test_a_rate_that_was_first_read_as_one_call_at_a_time_is_read_again(client):
+    ask, provider = Asker(client, "search:misread"), Provider(requests=2)
+    ask.finish(ask.take(), "rate_limited", retry_after=1)
+    assert ask("view")["lanes"] == [{"concurrency": 1}]
+    made = simulate(client, ask.service, provider, calls=400, callers=40, seconds=(0.8, 0.8))
+    assert use(made[100:], provider) > 0.85

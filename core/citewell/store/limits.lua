@@ -187,6 +187,15 @@ local function learn_from_refusal(lane, permit, others, pause)
     return
   end
   local raised = before and before.raised
+  -- A rate can pass for a very low concurrency. After a pause a rate lets calls run side by side, so look once.
+  if raised and raised.limit == 'concurrency' and raised.from <= 2 and not before.rate then
+    if (before.side_by_side or 0) > raised.from then
+      raised = nil
+    elseif not raised.checked and (before.checks or 0) < 2 then
+      before.at, before.checks, raised.checked = now, (before.checks or 0) + 1, true
+      return
+    end
+  end
   local learned, seen = begin_learning(lane), accepted_rate(lane, pause)
   if raised then
     learned.patience = math.min(200, math.max(15, learned.patience * 2))
@@ -214,6 +223,7 @@ end
 
 local function learn_from_success(lane, permit, others)
   if others + 1 >= lane.window / 2 then lane.window = lane.window + 1 end
+  if lane.learned then lane.learned.side_by_side = math.max(lane.learned.side_by_side or 0, others + 1) end
   lane.doubt = lane.doubt and lane.doubt * 0.9
   local learned = lane.learned
   if not learned or permit.started_at <= (learned.raised or learned).at then return end

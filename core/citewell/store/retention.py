@@ -60,13 +60,15 @@ def _orphans(tx: Tx) -> list[str]:
 
 def clean(store: Store, settings: Settings) -> None:
     """Works in small transactions, and is safe to run from several processes at once."""
-    # Deleting a batch uses this module.
-    from citewell.store import batch_control
+    # These use this module.
+    from citewell.store import batch_control, documents
 
     days = settings.retention_days
     while days and store.call(_old_jobs, days) + store.call(batch_control.delete_old, days):
         pass
     while store.call(_old_steps) + len(store.call(cache.prune)):
+        pass
+    while store.call(documents.drop_unused):
         pass
     orphans = store.call(_orphans)
     for start in range(0, len(orphans), _AT_ONCE):
