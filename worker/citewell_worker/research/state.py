@@ -73,7 +73,7 @@ class Draft(BaseModel):
     strict: bool | None = None
     """What the overlap rule says, for when the judge is not trusted."""
     doubts: list[str] = []
-    """Names that the cited passages lack, which may be translations."""
+    """Names and figures that code could not confirm: they may be translated, derived or misplaced."""
     target: Any = None
     """What an edit changes, or where a value goes in the data."""
 
@@ -206,8 +206,9 @@ class State(BaseModel):
 
     @property
     def has_private_material(self) -> bool:
-        given = self.options.documents or self.options.collections or ["dify"] in self.chains
-        return bool(given) or any(source.kind == "document" for source in self.sources.values())
+        given = self.options.documents or self.options.collections
+        asks_dify = any(chain[0].startswith("dify") for chain in self.chains)
+        return bool(given) or asks_dify or any(source.kind == "document" for source in self.sources.values())
 
     @property
     def trusts_judge(self) -> bool:
