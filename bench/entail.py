@@ -1,4 +1,4 @@
-"""Scores [premise, claim] pairs from standard input with facebook/bart-large-mnli. Needs torch and transformers."""
+"""Scores [premise, claim] pairs from standard input by entailment. Needs torch and transformers."""
 
 import json
 import sys

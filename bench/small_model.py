@@ -85,9 +85,8 @@ def main():
                     json.dumps([job, report], indent=1), encoding="utf-8"
                 )
     verdicts = supported(given.scorer, written + removed)
-    print(
-        f"\nReports with every quotation exact: {sound} of {given.jobs}. Verbatim passages and sentences: {verbatim}."
-    )
+    print(f"\nReports with every quotation exact: {sound} of {given.jobs}.")
+    print(f"Verbatim passages and sentences: {verbatim}.")
     print("| Verification | Written claims | Supported | Share |\n|---|---|---|---|")
     for name, part in (("on (target 90%)", verdicts[: len(written)]), ("off", verdicts)):
         print(
