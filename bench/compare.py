@@ -25,7 +25,7 @@ from tests.world.words import count_tokens
 ENGLISH, CHINESE, PAPERS = ["nq-qed", "xquad-en"], ["cmrc2018", "drcd", "xquad-zh"], ["covid-qa"]
 WORK = ["quick", "deep", "hostile", "serial", "tokens", "recall"]
 # A report of this many words is a little longer than the peer's 1,000 tokens.
-WORDS = 700
+WORDS = 750
 
 
 @dataclass

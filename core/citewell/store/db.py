@@ -167,7 +167,7 @@ class Store:
 
     async def run(self, function: Callable[Concatenate[Tx, P], T], *args: P.args, **kwargs: P.kwargs) -> T:
         """`call`, off the event loop."""
-        return await asyncio.wrap_future(self._threads.submit(self.call, function, *args, **kwargs))
+        return await asyncio.wrap_future(self._threads.submit(lambda: self.call(function, *args, **kwargs)))
 
     def close(self) -> None:
         self._threads.shutdown(cancel_futures=True)
