@@ -26,7 +26,8 @@ async function act(element, work) {
     const answer = await work();
     // It stays busy while the next page loads, so that a second click starts no second job.
     if (then && answer) return location.assign(then.replace(/{(\w+)}/g, (_, name) => encodeURIComponent(answer[name])));
-    await refresh();
+    // A preview changes nothing, and waiting for a redraw would swallow the next click.
+    if (!then) await refresh();
     if (done) toast(done);
     // What had the focus may have gone with the change.
     if (document.activeElement === document.body) {
