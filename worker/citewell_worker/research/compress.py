@@ -4,7 +4,7 @@ import re
 
 from citewell.store.db import as_json
 from citewell_worker.engine.contract import Attempt, Outcome
-from citewell_worker.research import asking, flow
+from citewell_worker.research import asking, flow, sources
 from citewell_worker.research.asking import NUMBERS, Asker, clip, shape
 from citewell_worker.research.library import Item, Library
 from citewell_worker.research.ranking import Ranker, in_reading_order, in_turn
@@ -57,12 +57,17 @@ async def compress(attempt: Attempt) -> Outcome:
         new = [item for item in kept if item.span not in mine.findings]
         mine.judged += [item.span[:2] for item in shown]
         _keep(run, mine, library, new)
-        may_go_on = mine.id != OPENING and run.state.hurry == "no" and bool(run.state.chains or shown)
-        has_news = bool(new) or mine.round == 1
-        evaluates = may_go_on and has_news and mine.round < run.limits.max_rounds and asker.room
-        mine.go("evaluate" if evaluates else "write")
+        goes_on = asker.room and (shown or state.chains) and _may_go_on(run, mine, has_news=bool(new))
+        mine.go("evaluate" if goes_on else "write")
 
     return flow.outcome(attempt.step, change)
+
+
+def _may_go_on(run: Run, section: Section, *, has_news: bool) -> bool:
+    """Whether there could be another round. If not, an evaluation would be paid for and change nothing."""
+    if section.id == OPENING or run.state.hurry != "no" or section.round >= run.limits.max_rounds:
+        return False
+    return section.round == 1 or (has_news and run.has_pages_left(sources.BEST_HITS))
 
 
 def queries_of(state: State, section: Section) -> list[str]:

@@ -122,7 +122,7 @@ def _act(run: Run, section: Section, verdict: Verdict) -> None:
     state = run.state
     queries = [query for query in verdict.queries if query.casefold() not in state.used_queries]
     queries = queries[: run.limits.queries_per_section]
-    has_pages_left = state.pages_taken < run.limits.max_pages or not state.options.searches_web
+    has_pages_left = run.has_pages_left()
     if (queries or verdict.links) and not has_pages_left:
         if state.options.max_pages and verdict.missing:
             state.cut(Problem(code="over_budget", message="The job reached its `max_pages` budget."))

@@ -63,6 +63,9 @@ class Run:
         self.state.options = self.state.options.model_copy(update=changes)
         self.__dict__.pop("limits", None)
 
+    def has_pages_left(self, count: int = 1) -> bool:
+        return self.state.pages_taken + count <= self.limits.max_pages or not self.state.options.searches_web
+
     def emit(self, type: str, **data: Any) -> None:
         self._events.append((type, data))
 

@@ -18,7 +18,7 @@ from citewell_worker.text.ranking import Index
 from citewell_worker.text.terms import count_tokens, terms, to_script
 
 _NARROW_WORDS = 150
-_BORROWED = 3
+_BORROWED = 2
 """The best of other sections' findings that a section is also shown."""
 _CHARACTERS_A_WORD = 1.6
 
