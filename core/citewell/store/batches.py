@@ -14,7 +14,7 @@ from citewell.store.db import Row, Tx, as_json, new_id
 from citewell.store.paging import part
 from citewell.topics import TopicList
 
-LEAST_WINDOW = 24
+LEAST_WINDOW = 16
 _SKIPPED_KEPT = 100
 _RESULTS_AT_ONCE = 50
 _COLUMNS = """id, name, status, error, budget, counts, usage, pace, input, created_at, finished_at,
