@@ -178,7 +178,7 @@ local function learn_from_refusal(lane, permit, others, pause)
   lane.doubt = (lane.doubt or 0) + 1
   if not before and lane.doubt < 3 and (service.concurrency or service.requests_per_minute) then
     -- A rare refusal is no reason to distrust a limit that was set: two calls may have arrived close together.
-    lane.margin = math.min(1.08, (lane.margin or MARGIN) + 0.02)
+    lane.margin = math.min(1.06, (lane.margin or MARGIN) + 0.005)
     return
   end
   if before and permit.started_at <= before.at then
