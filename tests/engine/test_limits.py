@@ -160,3 +160,27 @@ def test_a_rate_that_was_first_read_as_one_call_at_a_time_is_read_again(client):
     assert ask("view")["lanes"] == [{"concurrency": 1}]
     made = simulate(client, ask.service, provider, calls=400, callers=40, seconds=(0.8, 0.8))
     assert use(made[100:], provider) > 0.85
+
+
+def test_a_raise_that_a_later_burst_disproves_is_taken_back_and_not_read_as_a_rate(client):
+    ask = Asker(client, "model:full")
+    running = []
+
+    def refuse_with_every_slot_taken():
+        running.extend(ask.take_all(10))
+        ask.finish(running.pop(), "rate_limited", retry_after=1)
+        ask.now += 1.5
+
+    refuse_with_every_slot_taken()
+    while len(running) > 8:
+        ask.finish(running.pop(0))
+    refuse_with_every_slot_taken()
+    (trimmed,) = ask("view")["lanes"]
+    # Work goes on at the limit until it is raised, and then just below, so that the raise is never tested.
+    for _ in range(80):
+        ask.now += 0.1
+        ask.finish(running.pop(0))
+        running += ask.take_all(100 if ask("view")["lanes"] == [trimmed] else max(0, 8 - len(running)))
+    assert ask("view")["lanes"] == [{"concurrency": trimmed["concurrency"] + 1}]
+    refuse_with_every_slot_taken()
+    assert ask("view")["lanes"] == [trimmed]

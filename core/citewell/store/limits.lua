@@ -201,12 +201,15 @@ local function learn_from_refusal(lane, permit, others, pause)
     learned.patience = math.min(200, math.max(15, learned.patience * 2))
     learned.step[raised.limit] = math.max(0.03, learned.step[raised.limit] / 2)
   end
-  -- We count a call as running for a little longer than the provider does, so the limit may be one too high.
-  local at_limit = others >= 3 and others + 2 >= (learned.concurrency or math.huge)
-  if at_limit and not raised and not learned.trimmed and not learned.rate and pause <= LONG_PAUSE then
+  -- We count a call as running for a little longer than the provider does, and a raise may stand until a burst
+  -- tests it. So each raise may be taken back once: read as a rate, it would slow the lane at every refusal.
+  local at_limit = others >= 3 and others + (learned.rate and 1 or 2) >= (learned.concurrency or math.huge)
+  if at_limit and not raised and not learned.trimmed and pause <= LONG_PAUSE then
     learned.concurrency, learned.trimmed = learned.concurrency - 1, true
   elseif seen > 0 and (pause > LONG_PAUSE or (before and not raised and lane.refusals == 1)) then
-    learned.rate = learned.rate and math.max(learned.rate * 0.5, math.min(learned.rate * 0.95, seen * MARGIN)) or seen
+    -- After a short pause, a low count more likely shows that there was little to do.
+    local least = pause > LONG_PAUSE and 0.5 or 0.85
+    learned.rate = learned.rate and math.max(learned.rate * least, math.min(learned.rate * 0.95, seen * MARGIN)) or seen
   elseif raised and raised.limit == 'rate' then
     learned.rate = raised.from
   elseif raised or not before then
@@ -237,6 +240,7 @@ local function learn_from_success(lane, permit, others)
   learned.raised = limit and {limit = limit, from = learned[limit], at = now}
   if limit then
     local more = learned[limit] * learned.step[limit]
+    if limit == 'concurrency' then learned.trimmed = nil end
     learned[limit] = learned[limit] + (limit == 'rate' and more or math.max(1, math.floor(more)))
   end
   learned.successes, learned.full, learned.paced = 0, nil, nil
