@@ -64,7 +64,7 @@ def main():
     parser.add_argument("--keep", type=Path, help="a folder for the reports")
     given = parser.parse_args()
     written, removed, verbatim, sound = [], [], 0, 0
-    with real_servers(threads=2) as env, Stack(env) as stack:
+    with real_servers() as env, Stack(env) as stack:
         for number, question in enumerate(QUESTIONS[: given.jobs], 1):
             began = time.perf_counter()
             job, report, exact, findings = research(stack, question, given.depth)

@@ -82,6 +82,8 @@ def real_servers(*, model: bool = True, threads: int = 1) -> Iterator[dict[str, 
                 "--port",
                 port,
             ]
+            # This build has no instructions for 16-bit floats, and is seven times slower with them.
+            command += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
             base = f"http://127.0.0.1:{port}"
             stack.enter_context(_serving(f"{base}/health", folder / "llama-server.log", *command))
             env |= {
