@@ -31,10 +31,10 @@ QUESTIONS = [
 ]
 
 
-def research(stack, question, depth):
+def research(stack, question, options):
     """The job, its report, whether every quotation is exact, and its findings."""
     http = stack.http
-    job = http.post("/v1/jobs", json={"topic": question, "depth": depth}).json()
+    job = http.post("/v1/jobs", json={"topic": question} | options).json()
     while job["status"] in ("queued", "running"):
         job = http.get(f"/v1/jobs/{job['id']}", params={"wait": 60}).json()
     report = {"claims": [], "removed": [], "markdown": ""} | http.get(f"/v1/jobs/{job['id']}/report").json()
@@ -60,6 +60,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scorer", required=True)
     parser.add_argument("--depth", default="quick")
+    parser.add_argument("--words", type=int, default=200, help="this model writes until it is stopped")
     parser.add_argument("--jobs", type=int, default=len(QUESTIONS))
     parser.add_argument("--keep", type=Path, help="a folder for the reports")
     given = parser.parse_args()
@@ -67,7 +68,7 @@ def main():
     with real_servers() as env, Stack(env) as stack:
         for number, question in enumerate(QUESTIONS[: given.jobs], 1):
             began = time.perf_counter()
-            job, report, exact, findings = research(stack, question, given.depth)
+            job, report, exact, findings = research(stack, question, {"depth": given.depth, "words": given.words})
             sound += exact
             for claim in report["claims"]:
                 verbatim += claim["verbatim"]
