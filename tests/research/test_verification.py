@@ -1,5 +1,7 @@
 """What a writer, a judge and an editor can and cannot get into a report."""
 
+import re
+
 import pytest
 
 from tests.research.jobs import answering, calls, judge_passing, number_of, plan
@@ -55,6 +57,13 @@ def test_wrong_and_missing_citations_are_mended_by_code(written, world):
     quotes = [[citation["quote"] for citation in claim["citations"]] for claim in report["claims"]]
     assert [len(cited) for cited in quotes] == [1, 1, 1]
     assert "630" in quotes[0][0] and "Tamsin Rook" in quotes[1][0] and "flood" in quotes[2][0]
+
+
+def test_uncited_scraps_and_copying_give_way_to_the_best_passages(written):
+    scraps = written("Tamsin Rook built Orlen Mill in 1874 {a}. Ground rye.", verify=APPROVES_ALL)
+    assert texts(scraps, "removed") == ["Ground rye."]
+    copied = re.findall(r"<p>(.*?)</p>", PAGE)
+    assert written(" ".join(copied), verify=APPROVES_ALL)["mode"] == "digest"
 
 
 def test_no_link_image_or_html_of_the_models_gets_through(written):

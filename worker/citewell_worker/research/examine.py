@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from citewell_worker.research.grounding.check import Check, best_support, check, tighten
 from citewell_worker.research.library import Item, Library
 from citewell_worker.research.state import Draft, Span, State
-from citewell_worker.text.terms import to_script
+from citewell_worker.text.terms import terms, to_script
 
 MOST_CITED = 8
+_LEAST_TERMS = 4
 
 
 class Examiner:
@@ -24,6 +25,9 @@ class Examiner:
             return self._code(draft)
         self._keep_script(draft)
         cited = self.library.resolve(draft.cites)[:MOST_CITED]
+        # A few words can be found in almost any passage, so finding them there would prove nothing.
+        if not cited and not draft.cells and len(set(terms(draft.text))) < _LEAST_TERMS:
+            return failed(draft, "It cites no passage, and says too little to find one by.")
         result = self._check(draft, cited) if cited else None
         if not result or result.problem or (result.strict is False and not draft.inference):
             cited, result = self._recite(draft, cited, result)

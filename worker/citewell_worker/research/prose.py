@@ -40,6 +40,8 @@ _HIDDEN = re.compile(r"\ue000(\d+)\ue001")
 class Prose:
     drafts: list[Draft] = field(default_factory=list)
     gaps: list[str] = field(default_factory=list)
+    has_citations: bool = False
+    """Of the writer's own."""
 
 
 def read(text: str, numbered: Sequence[Sequence[Span]]) -> Prose:
@@ -52,7 +54,9 @@ def read(text: str, numbered: Sequence[Sequence[Span]]) -> Prose:
             draft.block = block
             if any(map(str.isalnum, draft.text)):
                 drafts.setdefault(fold(draft.text), draft)
-    return Prose(list(drafts.values()), list(dict.fromkeys(gaps))[:4])
+    return Prose(
+        list(drafts.values()), list(dict.fromkeys(gaps))[:4], any(draft.cites for draft in drafts.values())
+    )
 
 
 def claim(text: str, numbered: Sequence[Sequence[Span]], columns: int = 0) -> Draft:

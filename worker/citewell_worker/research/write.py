@@ -42,7 +42,7 @@ async def write(attempt: Attempt) -> Outcome:
     written, cut_off = None, False
     if asker.room and items:
         written, cut_off = await _ask(asker, section, library, items, words)
-    if written and _only_copies(written, items):
+    if written and _only_copies(written):
         written = None
     passages = [] if section.closing or (written and written.gaps and not written.drafts) else items
     # In place of a whole report the passages are as long as it would be; in place of a section, a few do.
@@ -88,11 +88,11 @@ def _findings(state: State, section: Section, library: Library) -> list[Item]:
     return list(dict.fromkeys([*best, *own])) if own or not section.closing else everyones
 
 
-def _only_copies(written: prose.Prose, items: list[Item]) -> bool:
-    """A weak model may just copy out whatever came first. The best passages are a better digest than that."""
-    pages = {span.page_id for draft in written.drafts for span in draft.cites}
-    copied = [draft.verbatim and draft.kind == "paragraph" for draft in written.drafts]
-    return len(copied) > 2 and all(copied) and len(pages) == 1 and len(items) > 4
+def _only_copies(written: prose.Prose) -> bool:
+    """A weak model may cite nothing and copy out whatever came first. The best passages do better."""
+    sound = [draft for draft in written.drafts if draft.verdict != "failed"]
+    copied = sum(draft.verbatim and draft.kind == "paragraph" for draft in sound)
+    return not written.has_citations and copied > max(2, len(sound) // 2)
 
 
 async def _ask(
