@@ -90,12 +90,14 @@ def limited(options: argparse.Namespace, known: bool = True) -> list[Check]:
         alone = mean(single(stack, topic)[1] for topic in sample)
     refused = mean(request.status == 429 for request in ledger)
     model, search = use_of_limits(ledger)
+    searching = use_of_limits([request for request in ledger if request.service == "search"])[1]
     return [
         Check("Completed", str(done), str(len(listed)), done == len(listed)),
         Check("Time", f"{seconds:.0f} s"),
         Check("Pages read a job, in the batch", f"{together:.1f}", f"{alone:.1f} alone", together >= alone),
         Check("Use of the model's and the search's limit", f"{model:.0%}, {search:.0%}"),
         Check("Use of the tighter limit", f"{max(model, search):.1%}", "90%", max(model, search) >= 0.9),
+        Check("Use of the search's, up to the last search", f"{searching:.1%}"),
         Check(f"429s among {len(ledger)} calls", f"{refused:.1%}", f"under {most:.0%}", refused < most),
     ]
 
