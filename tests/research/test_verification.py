@@ -50,6 +50,21 @@ def test_false_claims_are_removed_though_the_judge_approves_everything(written):
     assert "1 supported, 0 marked as inference, 4 removed" in report["markdown"]
 
 
+def test_a_judge_that_guesses_numbers_is_not_trusted(written):
+    loose = "Milling rye there was once a thriving trade."
+
+    def judge(request):
+        return judge_passing(loose)(request) | {"contradicted": [99]}
+
+    assert texts(written(f"{loose} {{a}}", verify=judge_passing(loose))) == [loose]
+    assert texts(written(f"{loose} {{a}}", verify=judge), "removed") == [loose]
+
+
+def test_a_copied_heading_is_no_claim(written):
+    report = written("(Later years) In 1901 the mill ground 630 tonnes of rye. {b}")
+    assert texts(report) == ["In 1901 the mill ground 630 tonnes of rye."]
+
+
 def test_wrong_and_missing_citations_are_mended_by_code(written, world):
     text = "The mill ground 630 tonnes of rye in 1901 {a}. Tamsin Rook built Orlen Mill in 1874 [77]. "
     text += "A flood closed the mill in March 1912."

@@ -175,7 +175,12 @@ async def _judge(asker: Asker, library: Library, batch: dict[int, Draft], topic:
     # Rejecting everything catches the planted claims too, and shows nothing.
     plain = [place for place, draft in batch.items() if draft.strict]
     rejects_all = len(plain) > 1 and all(place in faults for place in plain)
-    return Judgement(faults, trusted=bool(planted) and len(caught) == len(planted) and not rejects_all)
+    # A model that lists numbers at random may hit the planted ones, but soon repeats or invents one.
+    named = [number for name in _REASONS for number in reply.data[name]]
+    guesses = len(asking.numbered(named, entries)) < len(named)
+    return Judgement(
+        faults, trusted=bool(planted) and len(caught) == len(planted) and not (rejects_all or guesses)
+    )
 
 
 def _planted(shown: list[Item], chance: random.Random) -> list[Draft]:

@@ -1,5 +1,6 @@
 """Write: a section from its findings, or the opening and closing from the verified claims."""
 
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -133,7 +134,11 @@ async def _ask(
     if not given.numbered:
         return prose.Prose(), False
     reply = await asker.ask(name, reply_tokens, about=given.items, **values, passages=given.text)
-    written = prose.read(reply.text, given.numbered)
+    text = reply.text
+    # A model that copies a passage may copy the heading that it was shown with.
+    for heading in {item.heading for item in given.items if item.heading}:
+        text = re.sub(rf"(^|\] )\({re.escape(heading)}\)", r"\1", text, flags=re.MULTILINE)
+    written = prose.read(text, given.numbered)
     if reply.cut_off and written.drafts and not written.drafts[-1].cites:
         written.drafts.pop()
     examiner = Examiner(state, library, given.items, section.title)
