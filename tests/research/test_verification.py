@@ -60,6 +60,14 @@ def test_a_judge_that_guesses_numbers_is_not_trusted(written):
     assert texts(written(f"{loose} {{a}}", verify=judge), "removed") == [loose]
 
 
+def test_a_writer_that_cites_nothing_must_keep_the_passages_word_order(written):
+    recombined, kept = (
+        "The guides in the museum open the wheel on Sundays.",
+        "Guides start the wheel at noon.",
+    )
+    assert texts(written(f"{recombined} {kept}", verify=APPROVES_ALL)) == [kept]
+
+
 def test_a_copied_heading_is_no_claim(written):
     report = written("(Later years) In 1901 the mill ground 630 tonnes of rye. {b}")
     assert texts(report) == ["In 1901 the mill ground 630 tonnes of rye."]

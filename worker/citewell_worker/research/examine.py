@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from citewell_worker.research.grounding.check import Check, best_support, check, tighten
 from citewell_worker.research.library import Item, Library
@@ -10,6 +11,7 @@ from citewell_worker.text.terms import terms, to_script
 
 MOST_CITED = 8
 _LEAST_TERMS = 4
+_SAME_ORDER = 0.85
 
 
 class Examiner:
@@ -44,6 +46,12 @@ class Examiner:
         )
         draft.verdict = "kept" if result.verbatim else "unjudged"
         return draft
+
+    def follows_word_order(self, draft: Draft) -> bool:
+        """A writer too weak to cite makes false statements from a passage's own words, put in a new order."""
+        pairs = set(pairwise(terms(draft.text)))
+        cited = set(pairwise(terms(" ".join(map(self.library.text, draft.cites)))))
+        return len(pairs & cited) >= _SAME_ORDER * len(pairs)
 
     def narrow(self, text: str, item: Item) -> Span:
         start, end = tighten(text, item.text)

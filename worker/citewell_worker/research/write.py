@@ -143,6 +143,9 @@ async def _ask(
         written.drafts.pop()
     examiner = Examiner(state, library, given.items, section.title)
     written.drafts = [examiner.examine(draft) for draft in written.drafts]
+    if not written.has_citations:
+        for draft in written.drafts:
+            draft.strict = draft.strict and examiner.follows_word_order(draft)
     return written, reply.cut_off or (is_complete and len(given.items) < len(items))
 
 
