@@ -68,7 +68,9 @@ def main():
     with real_servers() as env, Stack(env) as stack:
         for number, question in enumerate(QUESTIONS[: given.jobs], 1):
             began = time.perf_counter()
-            job, report, exact, findings = research(stack, question, {"depth": given.depth, "words": given.words})
+            job, report, exact, findings = research(
+                stack, question, {"depth": given.depth, "words": given.words}
+            )
             sound += exact
             for claim in report["claims"]:
                 verbatim += claim["verbatim"]

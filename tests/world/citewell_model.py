@@ -12,6 +12,8 @@ NAME = re.compile(r"\b[A-Z][a-z]+(?: [A-Z][a-z]+)+")
 
 
 def reply(messages, schema_name):
+    if not messages:
+        return None
     system, user = messages[0]["content"], messages[-1]["content"]
     if not isinstance(system, str) or not isinstance(user, str):
         return None
